@@ -1,0 +1,60 @@
+"""Exact online learning: add and forget samples, and always equal the batch fit."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from streamlearn import batch
+    from streamlearn.errors import (
+        ConditionWarning,
+        InputError,
+        MemoryLimitError,
+        SolverError,
+        StreamlearnError,
+    )
+    from streamlearn.events import Add, Label, Predict, Remove, Reply
+    from streamlearn.kernels import RBF, Linear, Matern, Polynomial, RationalQuadratic
+    from streamlearn.models import Models
+    from streamlearn.registry import load
+    from streamlearn.svr import SVR, PriorSVR
+
+__all__ = [
+    "RBF",
+    "SVR",
+    "Add",
+    "ConditionWarning",
+    "InputError",
+    "Label",
+    "Linear",
+    "Matern",
+    "MemoryLimitError",
+    "Models",
+    "Polynomial",
+    "Predict",
+    "PriorSVR",
+    "RationalQuadratic",
+    "Remove",
+    "Reply",
+    "SolverError",
+    "StreamlearnError",
+    "batch",
+    "load",
+]
+
+# Searched in this order, lightest first, so that a name costs only the imports that it needs.
+_MODULES = ("errors", "events", "kernels", "svr", "models", "registry")
+
+
+def __getattr__(name: str) -> Any:
+    if name == "batch":
+        return import_module("streamlearn.batch")
+    if name in __all__:
+        for module_name in _MODULES:
+            module = import_module(f"streamlearn.{module_name}")
+            if hasattr(module, name):
+                return globals().setdefault(name, getattr(module, name))
+    raise AttributeError(f"module 'streamlearn' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

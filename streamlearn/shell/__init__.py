@@ -1,0 +1,1 @@
+"""What every exact learner shares: validation, ids, windows, rollback and files."""

@@ -1,0 +1,1 @@
+"""Compiled solvers. They see arrays only."""
