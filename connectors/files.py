@@ -1,0 +1,111 @@
+"""Opens a path, or standard input, as whichever format it holds."""
+
+import gzip
+import io
+import os
+import shutil
+import sys
+import zlib
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, AnyStr
+
+from streamlearn.connectors.csv_file import read_csv
+from streamlearn.connectors.jsonl_file import read_jsonl
+from streamlearn.connectors.parquet_file import open_parquet
+from streamlearn.connectors.rows import RowReader
+from streamlearn.connectors.source import Source
+from streamlearn.connectors.table import Columns, Spelling, Table
+from streamlearn.errors import InputError
+
+STDIN = "-"
+
+_GZIP = b"\x1f\x8b"
+_PARQUET = b"PAR1\x15"  # with the first byte of a page header, as "PAR1" could be a column
+
+
+@contextmanager
+def open_events(
+    path: str | os.PathLike[str], columns: Columns | None = None, spelling: Spelling | None = None
+) -> Iterator[Source]:
+    """Stream a CSV or Parquet file's rows as adds, or JSONL events. "-" is standard input."""
+    columns = columns or Columns()
+    with open_file(path, columns.named(), spelling or Spelling()) as opened:
+        if isinstance(opened, Table):
+            if columns.target is None:
+                raise InputError(f"{opened.name}: a table needs --target, the column to learn")
+            yield RowReader(opened, columns).source
+        elif columns.named():
+            raise InputError(f"{opened.name}: a file of events has no columns to name")
+        else:
+            yield opened
+
+
+@contextmanager
+def open_file(
+    path: str | os.PathLike[str], wanted: Sequence[str], spelling: Spelling
+) -> Iterator[Table | Source]:
+    """A table, or a source of events. A CSV file's header is known by the `wanted` columns."""
+    piped = path == STDIN
+    name = "standard input" if piped else os.fspath(path)
+    file = Path(path) if not piped and os.path.isfile(path) else None
+    with ExitStack() as stack:
+        try:
+            raw = sys.stdin.buffer if piped else stack.enter_context(open(path, "rb"))
+        except OSError as error:
+            raise InputError(f"{name}: {error.strerror}") from None
+        stream = _unzipped(raw)
+        with _reading(name):
+            start = stream.peek(64)
+        last_row = partial(_count_lines, name, file)
+
+        if start.startswith(_PARQUET):
+            if file is None or stream is not raw:  # its index is at its end
+                file = Path(stack.enter_context(TemporaryDirectory()), "input.parquet")
+                with _reading(name), file.open("wb") as copy:
+                    shutil.copyfileobj(stream, copy)
+            yield stack.enter_context(open_parquet(name, file, spelling))
+        elif start.removeprefix(BOM_UTF8).lstrip().startswith(b"{") or _named_jsonl(name):
+            yield Source(name, read_jsonl(_lines(name, stream)), "line", last_row=last_row)
+        else:
+            with _reading(name):
+                text = io.TextIOWrapper(stream, spelling.encoding)
+            stack.callback(text.detach)  # or it would close standard input
+            yield read_csv(name, _lines(name, text), wanted, spelling, last_row)
+
+
+def _named_jsonl(name: str) -> bool:
+    return name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+
+
+def _unzipped(raw: Any) -> Any:
+    return gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP) else raw
+
+
+@contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise InputError(
+            f"{name}: {error}; save it as CSV in UTF-8, or give --encoding (cp1252, utf-16, ...)"
+        ) from None
+    except (OSError, EOFError, LookupError, zlib.error) as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _lines(name: str, stream: Iterable[AnyStr]) -> Iterator[AnyStr]:
+    with _reading(name):
+        for line in stream:  # noqa: UP028 (`yield from` would close standard input)
+            yield line
+
+
+def _count_lines(name: str, file: Path | None) -> int | None:
+    if file is None:
+        return None
+    with _reading(name), file.open("rb") as raw:
+        return sum(1 for _ in _unzipped(raw))
