@@ -1,0 +1,109 @@
+"""Support vector regression in one batch, with and without prior knowledge."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from streamlearn.batch.svr_dual import Dual
+from streamlearn.errors import InputError
+from streamlearn.kernels import Kernel
+from streamlearn.shell import features
+from streamlearn.solvers.lanes import Floats
+from streamlearn.solvers.table import W, Y
+from streamlearn.svr_settings import Settings
+
+
+class _SupportVectorRegression(RegressorMixin, BaseEstimator):
+    def _fit(self, X: Any, y: Any, sample_weight: Any, prior: Any) -> Self:
+        if prior is None:
+            X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
+        else:
+            X, y = validate_data(self, X, dtype=float), None if y is None else column_or_1d(y)
+        table = features.table(features.matrix(X)[1], y, prior, sample_weight)
+        if not table[:, W].any():
+            raise InputError("every sample's weight is zero", "w")
+        names = [*getattr(self, "feature_names_in_", map(str, range(X.shape[1])))]
+        for kernel in Settings.of(self).kernels:
+            kernel.check_features(names, sparse=False)
+        return self._fit_table(names, table[table[:, W] > 0])
+
+    def _fit_table(self, names: Sequence[str], table: Floats) -> Self:
+        dual = Dual(Settings.of(self), names, table)
+        theta = dual.solve()
+        self._f, self._g = dual.functions(theta, dual.intercepts(dual.residuals(theta)))
+        self._has_real = not np.isnan(table[:, Y]).all()
+        self.intercept_ = self._f.intercept
+        self.n_features_in_ = len(names)
+        if list(names) != [str(j) for j in range(len(names))]:
+            self.feature_names_in_ = np.array(names, object)
+        return self
+
+    def _queries(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        if not self.n_features_in_:
+            return np.zeros((len(X), 0))
+        names = list(getattr(self, "feature_names_in_", ()))
+        if names and set(getattr(X, "columns", ())) == set(names):
+            X = X[names]
+        return validate_data(self, X, dtype=float, reset=False)
+
+
+class SVR(_SupportVectorRegression):
+    """The batch twin of `streamlearn.SVR`, which describes the arguments.
+
+    A fit takes time cubic, and memory quadratic, in the number of samples.
+    """
+
+    def __init__(
+        self, kernel: Kernel | None = None, C: float | None = None, epsilon: float | None = None
+    ) -> None:
+        self.kernel, self.C, self.epsilon = kernel, C, epsilon
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        return self._fit(X, y, sample_weight, None)
+
+    def predict(self, X: Any) -> Floats:
+        queries = self._queries(X)
+        return self._f(queries)
+
+
+class PriorSVR(_SupportVectorRegression):
+    """The batch twin of `streamlearn.PriorSVR`, which describes the arguments."""
+
+    def __init__(
+        self,
+        kernel: Kernel | None = None,
+        bias_kernel: Kernel | None = None,
+        C: float | None = None,
+        C_bias: float | None = None,
+        C_prior: float | None = None,
+        epsilon: float | None = None,
+        epsilon_bias: float | None = None,
+        epsilon_prior: float | None = None,
+        bias_penalty: float | None = None,
+        prior_scale: float = 1.0,
+    ) -> None:
+        self.kernel, self.bias_kernel = kernel, bias_kernel
+        self.C, self.C_bias, self.C_prior = C, C_bias, C_prior
+        self.epsilon, self.epsilon_bias, self.epsilon_prior = epsilon, epsilon_bias, epsilon_prior
+        self.bias_penalty, self.prior_scale = bias_penalty, prior_scale
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, prior: Any = None) -> Self:
+        """With `prior`, `y` may be None, and NaN in either means that the row lacks it."""
+        return self._fit(X, y, sample_weight, prior)
+
+    def predict(self, X: Any, *, prior: Any = None) -> Floats:
+        """Return f(x) or, in the rows that have a prior value, prior − g(x)."""
+        queries = self._queries(X)
+        if prior is None:
+            return self._f(queries)
+        z = features.vector(prior, "prior", len(queries), gaps=True) * self.prior_scale
+        return np.where(np.isnan(z), self._f(queries), z - self._g(queries) * self._has_real)
+
+    def predict_bias(self, X: Any) -> Floats:
+        """Return g(x)."""
+        queries = self._queries(X)
+        return self._g(queries)

@@ -1,0 +1,79 @@
+"""Many models of one kind: one for each machine, station or customer."""
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from streamlearn import checks
+from streamlearn.errors import InputError
+from streamlearn.events import Event, OnError, Reply
+from streamlearn.shell import applying, files
+from streamlearn.shell.learner import ExactLearner
+
+
+class Models(Mapping[str, ExactLearner]):
+    """Learners by name. Each starts as an empty clone of `template` when an event first fills it.
+
+    >>> from streamlearn import SVR, Add
+    >>> pumps = Models(SVR())
+    >>> _ = pumps.apply([Add({"load": 0.5}, 30.0, model="north")])
+    >>> pumps["north"].predict_one({"load": 0.5})
+    30.0
+    """
+
+    def __init__(self, template: ExactLearner) -> None:
+        if not isinstance(template, ExactLearner):
+            raise InputError(f"the template must be a learner, such as SVR(), not {template!r}")
+        self.template = template.clone()
+        self.unknown_ids = 0
+        self._learners: dict[str, ExactLearner] = {}
+        self._lock = threading.RLock()
+
+    def __getitem__(self, name: str) -> ExactLearner:
+        return self._learners[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._learners)
+
+    def __len__(self) -> int:
+        return len(self._learners)
+
+    def __repr__(self) -> str:
+        return f"<Models: {len(self)} of {type(self.template).__name__}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"template": self.template, "learners": self._learners}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Models.__init__(self, state["template"])
+        self._learners.update(state["learners"])
+
+    def apply(self, events: Iterable[Event], on_error: OnError | None = None) -> list[Reply]:
+        """Give each event to the model that it names, atomically. See `ExactLearner.apply`."""
+        named: dict[str, ExactLearner] = {}
+
+        def learner_named(name: str) -> ExactLearner:
+            known = self._learners.get(checks.name(name, "model"))
+            return named.setdefault(name, self.template.clone() if known is None else known)
+
+        with self._lock:
+            replies, unknown = applying.apply(events, learner_named, on_error)
+            # Which models exist depends on what they hold, not on how the events were batched.
+            for name, learner in named.items():
+                if learner.n_samples or learner.n_held:
+                    self._learners[name] = learner
+                else:
+                    self._learners.pop(name, None)
+            self.unknown_ids += unknown
+        return replies
+
+    def save(self, path: files.PathLike) -> None:
+        """Write every model to one .slm file, atomically."""
+        with self._lock:
+            snapshots = {name: learner._snapshot() for name, learner in self._learners.items()}
+        files.save(path, files.Contents(self.template.config, True, snapshots))
+
+    def _restore(self, snapshots: Mapping[str, files.Snapshot]) -> None:
+        for name, snapshot in snapshots.items():
+            learner = self._learners[checks.name(name, "model")] = self.template.clone()
+            learner._restore(snapshot)

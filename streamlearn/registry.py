@@ -1,0 +1,60 @@
+"""The learners by name: building one from a configuration, or from a file."""
+
+import inspect
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from streamlearn.errors import InputError
+from streamlearn.events import DEFAULT_MODEL
+from streamlearn.kernels import AnyKernel, Kernel
+from streamlearn.models import Models
+from streamlearn.shell import files
+from streamlearn.shell.learner import ExactLearner
+from streamlearn.svr import SVR, PriorSVR
+
+LEARNERS: dict[str, type[ExactLearner]] = {kind.__name__: kind for kind in (PriorSVR, SVR)}
+KERNELS: dict[str, type[Kernel]] = {kind.__name__: kind for kind in get_args(AnyKernel)}
+
+
+def _build(kinds: Mapping[str, Any], key: str, default: str, config: Mapping[str, Any]) -> Any:
+    """Call the class that `config[key]` names with the rest of `config`."""
+    arguments = dict(config)
+    name = arguments.pop(key, default)
+    if not isinstance(name, str) or name not in kinds:
+        raise InputError(f"{key} must be one of {', '.join(kinds)}, not {name!r}")
+    known = inspect.signature(kinds[name]).parameters
+    for argument, value in arguments.items():
+        if argument not in known:
+            raise InputError(f"{name} has no setting {argument!r}; it has {', '.join(known)}")
+        if argument.endswith("kernel") and isinstance(value, str | Mapping):
+            table = {"type": value} if isinstance(value, str) else value
+            arguments[argument] = _build(KERNELS, "type", "RBF", table)
+    return kinds[name](**arguments)
+
+
+def from_config(config: Mapping[str, Any]) -> ExactLearner:
+    """Build an empty learner from a parsed model.toml, or from another's `config`."""
+    return _build(LEARNERS, "learner", "PriorSVR", config)
+
+
+def from_bytes(data: bytes) -> ExactLearner | Models:
+    """Build what a .slm file's bytes hold."""
+    config, collection, snapshots = files.read(data)
+    learner = from_config(config)
+    if collection:
+        models = Models(learner)
+        models._restore(snapshots)
+        return models
+    if list(snapshots) != [DEFAULT_MODEL]:
+        raise InputError("it should hold one model")
+    learner._restore(snapshots[DEFAULT_MODEL])
+    return learner
+
+
+def load(path: files.PathLike) -> Any:
+    """Read a .slm file: a learner, or `Models`. Nothing in the file is run as code."""
+    try:
+        return from_bytes(Path(path).read_bytes())
+    except InputError as error:
+        raise InputError(f"cannot load {path}: {error}") from None

@@ -1,0 +1,110 @@
+"""Keeping a solver in step with a store of samples."""
+
+import math
+from collections.abc import Sequence
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+
+from streamlearn.errors import MemoryLimitError
+from streamlearn.shell.features import Features
+from streamlearn.shell.store import Store
+from streamlearn.solvers.lanes import Floats, Ints
+from streamlearn.solvers.statistics import Statistics
+
+
+class Solver(Protocol):
+    """The exact solution for some rows of a table. It needs no undo: a failed one is replaced."""
+
+    def update(self, table: Floats, added: Ints, removed: Ints, budget: float) -> bool:
+        """Follow a change within `budget` bytes, or return False to be replaced."""
+
+    def warm_start(self, slots: Ints) -> Floats:
+        """Return a row of hints for each slot, for a successor. Zeros say nothing."""
+
+
+S = TypeVar("S", bound=Solver)
+
+
+class Method(Protocol[S]):
+    """What a learner tells the engine."""
+
+    def _solve(
+        self,
+        names: Sequence[str],
+        statistics: Statistics,
+        table: Floats,
+        slots: Ints,
+        warm: Floats,
+        budget: float,
+    ) -> S: ...
+
+    def _suits(self, solver: S, names: Sequence[str], statistics: Statistics) -> bool: ...
+
+
+class Engine(Generic[S]):
+    """Rollback, loading and changed settings all take one path: a new solver, warmly started."""
+
+    def __init__(self, store: Store, hints: int, prior_scale: float, max_memory: float) -> None:
+        self.store, self._prior_scale, self._max_memory = store, prior_scale, max_memory
+        self.warm = np.zeros((0, hints))  # by slot, while there is no solver
+        self.statistics: Statistics
+        self.resets = 0
+        self._solver: S | None = None
+        self._trusted_for: Features | None = None
+
+    def invalidate(self) -> None:
+        self._trusted_for = None
+
+    def solver(self, method: Method[S]) -> S:
+        """Return the solver, up to date with the store."""
+        store, solver = self.store, self._solver
+        trusted = self._trusted_for is store.features
+        if solver and trusted and not (store.added or store.removed):
+            return solver
+        self.invalidate()
+        added, removed = store.take_changes()
+        # Only an add is refused: forgetting and loading always go through.
+        budget = self._max_memory - store.bytes if len(added) else math.inf
+        try:
+            if not (solver and trusted and self._update(method, solver, added, removed, budget)):
+                del solver  # its memory is needed
+                solver = self._reset(method, budget)
+        except MemoryLimitError:
+            raise MemoryLimitError(
+                f"the model would pass max_memory ({self._max_memory:,.0f} bytes) at "
+                f"{len(store):,} samples; set a window, or raise max_memory"
+            ) from None
+        self._trusted_for = store.features
+        return solver
+
+    def warm_start(self, slots: Ints) -> Floats:
+        if self._solver:
+            return self._solver.warm_start(slots)
+        known = slots < len(self.warm)
+        warm = np.zeros((len(slots), self.warm.shape[1]))
+        warm[known] = self.warm[slots[known]]
+        return warm
+
+    def _update(
+        self, method: Method[S], solver: S, added: Ints, removed: Ints, budget: float
+    ) -> bool:
+        store = self.store
+        changed = self.statistics.track(store.table, added, removed)
+        if changed is None:
+            self.statistics = Statistics(store.table, store.slots(), self._prior_scale)
+        if changed is not False and not method._suits(
+            solver, store.features.names, self.statistics
+        ):
+            return False
+        return solver.update(store.table, added, removed, budget)
+
+    def _reset(self, method: Method[S], budget: float) -> S:
+        store, slots = self.store, self.store.slots()
+        self.warm, self._solver = self.warm_start(np.arange(len(store.table))), None
+        self.statistics = Statistics(store.table, slots, self._prior_scale)
+        self._solver = solver = method._solve(
+            store.features.names, self.statistics, store.table, slots, self.warm[slots], budget
+        )
+        self.resets += 1
+        return solver

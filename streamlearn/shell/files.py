@@ -1,0 +1,127 @@
+"""The .slm format: a zip archive of one JSON header and each model's arrays. See docs/python.md."""
+
+import io
+import json
+import os
+import secrets
+import shutil
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import msgspec
+import numpy as np
+
+from streamlearn.errors import InputError
+from streamlearn.shell.held import Waiting
+from streamlearn.solvers.lanes import Floats
+
+FORMAT = 1
+_HEADER = "streamlearn.json"
+
+PathLike = str | os.PathLike[str]
+
+
+class Snapshot(NamedTuple):
+    """All that a learner holds, as plain data, oldest first."""
+
+    features: list[str]
+    ids: list[str | None]
+    held: list[Waiting]
+    table: Floats
+    warm: Floats
+
+
+class Contents(NamedTuple):
+    config: dict[str, Any]
+    collection: bool  # a `Models`, not one learner
+    snapshots: Mapping[str, Snapshot]
+
+
+class _Model(msgspec.Struct):
+    name: str
+    features: list[str]
+    ids: list[str | None]
+    held: list[Waiting]
+
+
+class _Header(msgspec.Struct):
+    format: int
+    config: dict[str, Any]
+    collection: bool
+    models: list[_Model]
+
+
+def write(file: BinaryIO, contents: Contents) -> None:
+    models = [_Model(name, *snapshot[:3]) for name, snapshot in contents.snapshots.items()]
+    header = _Header(FORMAT, contents.config, contents.collection, models)
+    with zipfile.ZipFile(file, "w") as archive:
+        # Unlike msgspec, `json` keeps an infinite length scale.
+        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(msgspec.to_builtins(header)))
+        for k, snapshot in enumerate(contents.snapshots.values()):
+            for part in ("table", "warm"):
+                array = getattr(snapshot, part).astype("<f8", copy=False)
+                archive.writestr(zipfile.ZipInfo(f"{k}/{part}.f64"), array.tobytes())
+
+
+def save(path: PathLike, contents: Contents) -> None:
+    """Write beside the target, then rename, so that a crash leaves the old file or the new."""
+    target = Path(path).resolve()
+    draft = target.with_name(f".{secrets.token_hex(8)}.slm.part")
+    try:
+        with draft.open("xb") as file:
+            if target.is_file():
+                shutil.copymode(target, draft)
+            write(file, contents)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _array(archive: zipfile.ZipFile, name: str, rows: int) -> Floats:
+    values = np.frombuffer(archive.read(name), "<f8").astype(float)
+    return values.reshape(rows, -1 if rows else 0)
+
+
+def read(data: bytes) -> Contents:
+    """Parse a file. Whether its samples are sound is for the learner to check."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
+                raise ValueError("it has been compressed")
+            fields = json.loads(archive.read(_HEADER))
+            if fields["format"] != FORMAT:
+                raise InputError(
+                    f"it is in format {fields['format']!r:.20}, and this version of streamlearn "
+                    f"reads format {FORMAT}; upgrade streamlearn"
+                )
+            header = msgspec.convert(fields, _Header)
+            snapshots = {
+                model.name: Snapshot(
+                    model.features,
+                    model.ids,
+                    model.held,
+                    _array(archive, f"{k}/table.f64", len(model.ids)),
+                    _array(archive, f"{k}/warm.f64", len(model.ids)),
+                )
+                for k, model in enumerate(header.models)
+            }
+    except InputError:
+        raise
+    except (
+        zipfile.BadZipFile,
+        msgspec.ValidationError,
+        EOFError,
+        KeyError,
+        OverflowError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise InputError(f"it is not a streamlearn model, or it is damaged ({error})") from None
+    return Contents(header.config, header.collection, snapshots)

@@ -1,0 +1,118 @@
+"""A Cholesky factor M = RᵀR that gains and loses rows, with solved right-hand sides carried along.
+
+R is upper triangular, by rows, so that every loop runs along a row. Solves take four rows at a
+time and start on whole lanes. What they read outside the triangle is finite and meets a zero.
+"""
+
+import math
+from typing import NamedTuple
+
+from streamlearn.solvers.jit import inner
+from streamlearn.solvers.lanes import WIDTH, Floats, load, padded, splat, store, total, zeros
+from streamlearn.solvers.vectors import clear, dot
+
+
+class Factor(NamedTuple):
+    R: Floats
+    inverse: Floats  # 1 / R[k, k], and 0 past the last row
+    solved: Floats  # R⁻ᵀv for each carried vector v, and 0 past the last row
+    work: Floats  # two rows of scratch
+
+
+def line_length(capacity: int) -> int:
+    """Leave room for a shifted load, in an odd number of cache lines so that rows do not alias."""
+    return padded(capacity + 1, 2 * WIDTH) + WIDTH
+
+
+def allocate(capacity: int, carried: int) -> Factor:
+    length = line_length(capacity)
+    return Factor(
+        zeros(padded(capacity), length), zeros(length), zeros(carried, length), zeros(2, length)
+    )
+
+
+def copy(source: Factor, target: Factor, m: int) -> None:
+    target.R[:m, :m] = source.R[:m, :m]
+    target.inverse[:m] = source.inverse[:m]
+    target.solved[:, :m] = source.solved[:, :m]
+
+
+@inner
+def solve_lower(factor: Factor, m: int, rhs: Floats, out: Floats) -> None:
+    """out = R⁻ᵀ rhs. `rhs` is used up."""
+    R, inverse = factor.R, factor.inverse
+    clear(out, m + 1)
+    for i in range(0, m, 4):
+        a, b, c, d = R[i], R[i + 1], R[i + 2], R[i + 3]
+        xa = rhs[i] * inverse[i]
+        xb = (rhs[i + 1] - xa * a[i + 1]) * inverse[i + 1]
+        xc = (rhs[i + 2] - xa * a[i + 2] - xb * b[i + 2]) * inverse[i + 2]
+        xd = (rhs[i + 3] - xa * a[i + 3] - xb * b[i + 3] - xc * c[i + 3]) * inverse[i + 3]
+        out[i], out[i + 1], out[i + 2], out[i + 3] = xa, xb, xc, xd
+        for j in range((i + 4) // WIDTH * WIDTH, m, WIDTH):
+            rest = load(rhs, j) - xa * load(a, j) - xb * load(b, j)
+            store(rhs, j, rest - xc * load(c, j) - xd * load(d, j))
+
+
+@inner
+def solve_upper(factor: Factor, m: int, rhs: Floats, out: Floats) -> None:
+    """out = R⁻¹ rhs."""
+    R, inverse = factor.R, factor.inverse
+    clear(out, m + 1)
+    for i in range((m - 1) // 4 * 4, -1, -4):
+        a, b, c, d = R[i], R[i + 1], R[i + 2], R[i + 3]
+        sa = sb = sc = sd = splat(0.0)
+        # From the right, so that most of a sum need not wait for the rows just solved.
+        for j in range((m - 1) // WIDTH * WIDTH, i + 4 - WIDTH, -WIDTH):
+            x = load(out, j)
+            sa, sb = sa + x * load(a, j), sb + x * load(b, j)
+            sc, sd = sc + x * load(c, j), sd + x * load(d, j)
+        xd = (rhs[i + 3] - total(sd)) * inverse[i + 3]
+        xc = (rhs[i + 2] - total(sc) - xd * c[i + 3]) * inverse[i + 2]
+        xb = (rhs[i + 1] - total(sb) - xd * b[i + 3] - xc * b[i + 2]) * inverse[i + 1]
+        xa = (rhs[i] - total(sa) - xd * a[i + 3] - xc * a[i + 2] - xb * a[i + 1]) * inverse[i]
+        out[i], out[i + 1], out[i + 2], out[i + 3] = xa, xb, xc, xd
+
+
+@inner
+def append(factor: Factor, m: int, column: Floats, least_pivot: float) -> None:
+    """Add row m, given M[:m + 1, m] in `column` and the carried vectors' entries in `solved[:, m]`.
+
+    `least_pivot` is a lower bound on M's eigenvalues, which only rounding can pass.
+    """
+    corner, border = column[m], factor.work[1]
+    solve_lower(factor, m, column, border)
+    pivot = math.sqrt(max(corner - dot(border, border, m), least_pivot))
+    for k in range(m):
+        factor.R[k, m] = border[k]
+    factor.R[m, m], factor.inverse[m] = pivot, 1 / pivot
+    for v in range(len(factor.solved)):
+        solved = factor.solved[v]
+        solved[m] = (solved[m] - dot(border, solved, m)) / pivot
+
+
+@inner
+def delete(factor: Factor, m: int, k: int) -> None:
+    """Remove row k of m. Givens rotations fold it into the rows below, which each move up one."""
+    R, solved, spare = factor.R, factor.solved, factor.work[0]
+    last = m - 1
+    for i in range(k):
+        for j in range(k, last, WIDTH):
+            store(R[i], j, load(R[i], j + 1))
+    for j in range(k // WIDTH * WIDTH, last, WIDTH):
+        store(spare, j, load(R[k], j + 1))
+    for i in range(k, last):
+        source, target = R[i + 1], R[i]
+        length = math.sqrt(source[i + 1] ** 2 + spare[i] ** 2)
+        factor.inverse[i] = inverse = 1 / length
+        cos, sin = source[i + 1] * inverse, spare[i] * inverse
+        for j in range(i // WIDTH * WIDTH, last, WIDTH):
+            kept, folded = load(source, j + 1), load(spare, j)
+            store(target, j, cos * kept + sin * folded)
+            store(spare, j, cos * folded - sin * kept)
+        for v in range(len(solved)):
+            after, here = solved[v, i + 1], solved[v, i]
+            solved[v, i], solved[v, i + 1] = cos * after + sin * here, cos * here - sin * after
+    factor.inverse[last] = 0.0
+    for v in range(len(solved)):
+        solved[v, last] = 0.0

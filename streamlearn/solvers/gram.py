@@ -1,0 +1,183 @@
+"""The one routine that evaluates kernels, and the matrices and sums made from it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from streamlearn.solvers.jit import entry, inner
+from streamlearn.solvers.lanes import (
+    WIDTH,
+    Floats,
+    Lanes,
+    exponent,
+    load,
+    maximum,
+    minimum,
+    nearest,
+    padded,
+    splat,
+    sqrt,
+    store,
+    two_to,
+    zeros,
+)
+from streamlearn.solvers.vectors import dot
+
+# Points are stored as tiles[i // TILE, feature, i % TILE], which a kernel reads straight through.
+TILE = 4 * WIDTH
+
+SQUARED_EXPONENTIAL, MATERN, RATIONAL_QUADRATIC, POLYNOMIAL = range(4)
+
+_LOG2_E = 1 / math.log(2)
+_FAR = 1e300
+# Kernel values stop here, far below rounding, so that their products are never subnormal.
+_LEAST_EXPONENT = -200.0
+_EXP2_SERIES = tuple(math.log(2) ** k / math.factorial(k) for k in reversed(range(14)))
+_LOG2_SERIES = tuple(2 * _LOG2_E / (2 * k + 1) for k in reversed(range(11)))
+
+
+class Form(NamedTuple):
+    """A kernel with every setting given, for features in a fixed order."""
+
+    family: int
+    shape: float  # ν, α or the degree
+    offset: float  # the polynomial's constant
+    scale: Floats  # 1/ℓ for each feature
+    centre: Floats
+
+    def equals(self, other: "Form") -> bool:
+        return self[:3] == other[:3] and all(
+            a.tobytes() == b.tobytes() for a, b in zip(self[3:], other[3:], strict=True)
+        )
+
+
+@inner
+def _exp2(x: Lanes) -> Lanes:
+    x = maximum(x, _LEAST_EXPONENT)
+    whole = nearest(x)
+    value = splat(_EXP2_SERIES[0])
+    for k in range(1, len(_EXP2_SERIES)):
+        value = value * (x - whole) + _EXP2_SERIES[k]
+    return value * two_to(whole)
+
+
+@inner
+def _log2_1p(x: Lanes) -> Lanes:
+    whole = exponent((x + 1.0) * math.sqrt(2.0))
+    power = two_to(whole)
+    ratio = (x + (1.0 - power)) / (x + (1.0 + power))
+    value = splat(_LOG2_SERIES[0])
+    for k in range(1, len(_LOG2_SERIES)):
+        value = value * (ratio * ratio) + _LOG2_SERIES[k]
+    return whole + value * ratio
+
+
+@inner
+def _apply_profile(form: Form, out: Floats, n: int) -> None:
+    """Turn squared distances, or dot products, into kernel values."""
+    shape = form.shape
+    if form.family == SQUARED_EXPONENTIAL:
+        for i in range(0, n, WIDTH):
+            store(out, i, _exp2(load(out, i) * (-0.5 * _LOG2_E)))
+    elif form.family == MATERN:
+        linear, quadratic = 1.0 if shape > 1 else 0.0, 1 / 3 if shape > 2 else 0.0
+        for i in range(0, n, WIDTH):
+            r = minimum(sqrt(load(out, i) * (2 * shape)), -_LEAST_EXPONENT)
+            store(out, i, (1.0 + r * (linear + r * quadratic)) * _exp2(r * -_LOG2_E))
+    elif form.family == RATIONAL_QUADRATIC:
+        for i in range(0, n, WIDTH):
+            store(out, i, _log2_1p(minimum(load(out, i) * (0.5 / shape), _FAR)))
+        for i in range(0, n, WIDTH):
+            store(out, i, _exp2(load(out, i) * -shape))
+    else:
+        for i in range(0, n, WIDTH):
+            value = base = load(out, i) + form.offset
+            for _ in range(1, int(shape)):
+                value = value * base
+            store(out, i, value)
+
+
+@inner
+def kernel_row(form: Form, tiles: Floats, n: int, z: Floats, out: Floats) -> None:
+    """out[i] = K(point i, z), for i < n, a multiple of TILE."""
+    for start in range(0, n, TILE):
+        tile = tiles[start // TILE]
+        a = b = c = d = splat(0.0)
+        for j in range(len(z)):
+            x, scale = tile[j], form.scale[j]
+            # Subtracting before scaling keeps the differences between time stamps exact.
+            origin = form.centre[j] if form.family == POLYNOMIAL else z[j]
+            xa, xb = (load(x, 0) - origin) * scale, (load(x, WIDTH) - origin) * scale
+            xc, xd = (load(x, 2 * WIDTH) - origin) * scale, (load(x, 3 * WIDTH) - origin) * scale
+            if form.family == POLYNOMIAL:
+                zj = (z[j] - origin) * scale
+                a, b, c, d = a + xa * zj, b + xb * zj, c + xc * zj, d + xd * zj
+            else:
+                a, b, c, d = a + xa * xa, b + xb * xb, c + xc * xc, d + xd * xd
+        store(out, start, a)
+        store(out, start + WIDTH, b)
+        store(out, start + 2 * WIDTH, c)
+        store(out, start + 3 * WIDTH, d)
+    _apply_profile(form, out, n)
+
+
+@entry
+def _fill_gram(form: Form, tiles: Floats, queries: Floats, out: Floats) -> None:
+    for q in range(len(queries)):
+        kernel_row(form, tiles, out.shape[1], queries[q], out[q])
+
+
+@entry
+def _fill_diagonal(form: Form, tiles: Floats, points: Floats, work: Floats, out: Floats) -> None:
+    for i in range(len(points)):
+        kernel_row(form, tiles[i // TILE :], TILE, points[i], work)
+        out[i] = work[i % TILE]
+
+
+@entry
+def expand(form: Form, tiles: Floats, weights: Floats, z: Floats, work: Floats) -> float:
+    """Return Σ weights[i] · K(point i, z). `work` sets how many points go at a time."""
+    value = 0.0
+    for start in range(0, len(weights), len(work)):
+        n = min(len(work), len(weights) - start)
+        kernel_row(form, tiles[start // TILE :], n, z, work)
+        value += dot(weights[start:], work, n)
+    return value
+
+
+@entry
+def expand_many(
+    form: Form, tiles: Floats, weights: Floats, queries: Floats, work: Floats, out: Floats
+) -> None:
+    for q in range(len(queries)):
+        out[q] = expand(form, tiles, weights, queries[q], work)
+
+
+def plain(array: Floats) -> Floats:
+    """Return the one array type that compiled code takes; any other would compile it again."""
+    return np.require(array, np.float64, ["C", "W", "A", "E"])
+
+
+def to_tiles(points: Floats) -> Floats:
+    """Lay out one point a row as tiles. The last point fills the last tile."""
+    n, d = points.shape
+    tiles = zeros(padded(n, TILE) // TILE, d, TILE)
+    filled = points.take(np.arange(len(tiles) * TILE), axis=0, mode="clip")
+    tiles[:] = filled.reshape(len(tiles), TILE, d).transpose(0, 2, 1)
+    return tiles
+
+
+def gram(form: Form, a: Floats, b: Floats) -> Floats:
+    """Return the matrix K(a[i], b[j])."""
+    out = np.empty((len(a), padded(len(b), TILE)))
+    _fill_gram(form, to_tiles(b), plain(a), out)
+    return out[:, : len(b)]
+
+
+def diagonal(form: Form, points: Floats) -> Floats:
+    """Return K(x, x) for each point."""
+    out = np.ones(len(points))
+    if form.family == POLYNOMIAL:
+        _fill_diagonal(form, to_tiles(points), plain(points), zeros(TILE), out)
+    return out

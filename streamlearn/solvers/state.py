@@ -1,0 +1,176 @@
+"""The arrays of the path solver, in the symbols of docs/model.md and in the solver's units."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamlearn.solvers import cholesky
+from streamlearn.solvers.gram import TILE, Form
+from streamlearn.solvers.lanes import WIDTH, Floats, Ints, padded, zeros
+
+REAL, BIAS, PRIOR = KINDS = range(3)
+NO_SAMPLE = -1
+
+# The vectors that the margin's factor carries: U's two columns and the path's right-hand side.
+V0, V1, RHS = range(3)
+
+
+class Rows(NamedTuple):
+    """One entry for each loss term. A free row has no sample, θ = 0 and no limits on h."""
+
+    tiles: Floats
+    sample: Ints  # its slot in the table of samples
+    u0: Floats
+    u1: Floats
+    t: Floats
+    epsilon: Floats
+    lower: Floats
+    upper: Floats
+    diagonal: Floats
+    theta: Floats  # as it was when the round began
+    goal: Floats  # where θ is driven to; θ itself for a row that is not being driven
+    r: Floats  # t − Qθ, so that h = u·b − r
+    floor: Floats  # optimality asks floor ≤ h ≤ ceiling; the two are equal on the margin
+    ceiling: Floats
+    slack: Floats  # how far h is inside them
+    shift: Floats  # added to h when a round begins, and run down to 0 along the path
+    drive: Floats  # Q (goal − θ)
+    driven: Ints  # a list that holds every row whose goal is not its θ
+    weights: Floats  # θ·u0 and θ·u1
+    work: Floats  # three rows of scratch
+
+
+class Margin(NamedTuple):
+    """The set S, in the order of its factor of Q_SS + U_S U_Sᵀ + δI."""
+
+    factor: cholesky.Factor
+    row: Ints
+    line: Ints  # which line of `columns` and of the watch's `block`; the free ones follow
+    theta: Floats
+    low: Floats  # the side of its box that θ is on
+    high: Floats
+    rate: Floats  # dθ/dτ
+    columns: Floats  # Q[:, row]
+
+
+class Watch(NamedTuple):
+    """The rows outside S that the ratio test looks at. A vacant place has no limits on h."""
+
+    row: Ints
+    h: Floats
+    floor: Floats
+    ceiling: Floats
+    push: Floats  # dh/dτ from drives and shifts
+    rate: Floats  # dh/dτ
+    block: Floats  # Q[watched rows, row of S]
+
+
+class Kernels(NamedTuple):
+    """Q = u0 u0ᵀ · gain · K + u1 u1ᵀ · bias_gain · K_g."""
+
+    form: Form
+    bias_form: Form
+    gain: float
+    bias_gain: float
+    shared: bool  # K_g is K, so one evaluation serves both
+    point: Floats  # scratch
+
+
+SCALARS = np.dtype(
+    [
+        ("n", np.int64),  # rows in use, free ones included: a multiple of TILE
+        ("m", np.int64),  # rows in S
+        ("watched", np.int64),
+        ("driven", np.int64),
+        ("count", np.int64, 3),  # live rows of each kind
+        ("b0", np.float64),
+        ("b1", np.float64),
+        ("e0", np.float64),  # the change in U_Sᵀθ_S that the round must make
+        ("e1", np.float64),
+        ("left", np.float64),  # 1 − τ
+        ("radius", np.float64),  # rows with less slack are watched
+        ("last", np.int64),  # the row of the last breakpoint
+        ("patience", np.int64),  # breakpoints left before the round is cut short
+        ("breakpoints", np.int64),
+        ("rounds", np.int64),
+        ("tolerance", np.float64),
+        ("condition", np.float64),  # A
+        ("largest", np.float64),  # of Q's diagonal
+        ("boxes", np.float64),  # Σ (upper − lower)
+        ("pinned", np.int64),  # whether S alone makes the intercepts unique
+    ],
+    align=True,
+)
+
+
+class State(NamedTuple):
+    at: Any  # a record of SCALARS
+    rows: Rows
+    margin: Margin
+    watch: Watch
+    kernels: Kernels
+
+
+def _vectors(group: Any, length: int, **given: Any) -> Any:
+    """Build a group of arrays. Those not given are vectors, of the type that they are declared."""
+    made = {
+        name: np.zeros(length, np.int64) if kind is Ints else zeros(length)
+        for name, kind in group.__annotations__.items()
+        if name not in given
+    }
+    return group(**made, **given)
+
+
+def _copy(source: Any, target: Any, *skipped: str) -> None:
+    """Copy as much of each array as fits."""
+    for name in source._fields:
+        if name not in skipped:
+            old, new = getattr(source, name), getattr(target, name)
+            common = tuple(map(slice, map(min, old.shape, new.shape)))
+            new[common] = old[common]
+
+
+def allocate(kernels: Kernels, rows: int, margin: int, watched: int) -> State:
+    """Return an empty state with room for at least so many rows, margin rows and watched rows."""
+    rows, margin, watched = padded(rows, TILE), padded(margin), cholesky.line_length(watched)
+    all_rows = _vectors(
+        Rows,
+        rows,
+        tiles=zeros(rows // TILE, len(kernels.point), TILE),
+        weights=zeros(2, rows),
+        work=zeros(3, rows),
+    )
+    all_rows.sample[:] = NO_SAMPLE
+    all_rows.floor[:], all_rows.ceiling[:], all_rows.slack[:] = -np.inf, np.inf, np.inf
+    return State(
+        np.zeros(1, np.dtype((np.record, SCALARS)))[0],
+        all_rows,
+        _vectors(
+            Margin,
+            margin + WIDTH,
+            factor=cholesky.allocate(margin, 3),
+            line=np.arange(margin),
+            columns=zeros(margin, rows + WIDTH),
+        ),
+        _vectors(Watch, watched, block=zeros(margin, watched)),
+        kernels,
+    )
+
+
+def size(features: int, rows: int, margin: int, watched: int) -> int:
+    """Return about how many bytes `allocate` takes."""
+    return 8 * (rows * (features + len(Rows._fields) + 3) + margin * (rows + margin + watched))
+
+
+def resized(old: State, rows: int, margin: int, watched: int) -> State:
+    """Return the same state with other capacities, at any point of a round."""
+    new = allocate(old.kernels, rows, margin, watched)._replace(at=old.at)
+    n, m, w = old.at.n, old.at.m, old.at.watched
+    _copy(old.rows, new.rows)
+    _copy(old.margin, new.margin, "factor", "line", "columns")
+    _copy(old.watch, new.watch, "block")
+    cholesky.copy(old.margin.factor, new.margin.factor, m)
+    for k, line in enumerate(old.margin.line[:m]):
+        new.margin.columns[k, :n] = old.margin.columns[line, :n]
+    new.watch.block[:m, :w] = old.watch.block[old.margin.line[:m], :w]
+    return new

@@ -1,0 +1,272 @@
+"""The support vector regression's solver: it sets units, provides memory and runs the rounds."""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from streamlearn.errors import MemoryLimitError, SolverError
+from streamlearn.solvers import approach, gram, path, state
+from streamlearn.solvers.exchange import Recipe, exchange, write_all
+from streamlearn.solvers.expansion import Expansion
+from streamlearn.solvers.gram import TILE, Form
+from streamlearn.solvers.intercepts import midpoints
+from streamlearn.solvers.lanes import Floats, Ints, padded
+from streamlearn.solvers.margin import join_all
+from streamlearn.solvers.rows import subtract_columns, survey
+from streamlearn.solvers.state import BIAS, KINDS, NO_SAMPLE, PRIOR, REAL, Kernels
+from streamlearn.solvers.table import Y, Z
+from streamlearn.solvers.threads import WORK_PER_CALL, in_parts, parts
+
+_ROUNDS = 60
+_EVENTS_BETWEEN_REFRESHES = 1000
+NEAR = 0.01
+MOVES = 30
+WATCH = (16, 0.1, 0.01)
+
+
+class Problem(NamedTuple):
+    """Every setting, in the user's units. The tuples have an entry for each kind of row."""
+
+    form: Form
+    bias_form: Form
+    bias_penalty: float
+    prior_scale: float
+    C: tuple[float, float, float]
+    epsilon: tuple[float, float, float]
+
+    def equals(self, other: "Problem") -> bool:
+        same_kernels = self.form.equals(other.form) and self.bias_form.equals(other.bias_form)
+        return same_kernels and self[2:] == other[2:]
+
+
+class Units(NamedTuple):
+    """Where the targets lie. The result does not depend on it, but its rounding error does."""
+
+    scale: float
+    centre: float
+    bias_centre: float
+
+    def suit(self, wanted: "Units") -> bool:
+        drift = abs(self.centre - wanted.centre) + abs(self.bias_centre - wanted.bias_centre)
+        return wanted.scale / 16 <= self.scale <= 2 * wanted.scale and drift <= 64 * wanted.scale
+
+
+def _roomy(count: int) -> int:
+    """Leave room to grow, but so little that an old and a new cache together stay below 3×."""
+    return count + count // 5 + 16
+
+
+class SupportVectorSolver:
+    """The exact solution for the samples at `slots` of a table, kept up to date as they change.
+
+    `warm` is a guess at θ/C with a row for each of `slots`, as `warm_start` gives. `budget` is
+    the most bytes to allocate. After an exception, only `warm_start` may be used.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        units: Units,
+        table: Floats,
+        slots: Ints,
+        warm: Floats,
+        budget: float,
+    ) -> None:
+        self.problem, self.units, self._budget = problem, units, budget
+        self._functions: list[Expansion | None] = [None, None]
+        self._intercepts: tuple[float, float] | None = None
+        for guess in (warm, np.zeros_like(warm)):
+            self._approach(self._lay_out(table, slots, guess))
+            if self._settle(survey(self.state)):
+                return
+        raise SolverError("the solver did not reach the optimum; try a smaller C or a wider tube")
+
+    def update(self, table: Floats, added: Ints, removed: Ints, budget: float) -> bool:
+        """Move along the path to the new samples. If False, a new solver must take over."""
+        at, events = self.state.at, len(added) + len(removed)
+        live = sum(at.count.tolist())
+        if events > 16 + live // 2 or events * self._column_work() > WORK_PER_CALL:
+            return False
+        self._functions, self._intercepts, self._budget = [None, None], None, budget
+        if live + 2 * len(added) > self._capacity[0]:
+            self._reserve(rows=_roomy(live + 2 * len(added)))
+        optimal = exchange(self.state, self._recipe, table, added, removed)
+        self._events += events
+        if not at.largest <= 16 or at.n > 3 * (live - len(removed) + TILE):
+            return False
+        if not (optimal or self._settle(math.inf)):
+            return False
+        return not 0 < at.largest < 1 / 16
+
+    def warm_start(self, slots: Ints) -> Floats:
+        """Return θ/C for the samples at these slots: the real or prior row's, and the bias row's."""
+        rows = self.state.rows
+        live = np.flatnonzero((rows.sample != NO_SAMPLE) & (rows.upper > 0))
+        shares = np.zeros((max(rows.sample.max(), slots.max(initial=0)) + 1, 2))
+        shares[rows.sample[live], (rows.u0[live] == 0).astype(int)] = (
+            rows.theta[live] / rows.upper[live]
+        )
+        return shares[slots]
+
+    @property
+    def condition(self) -> float:
+        return self.state.at.condition
+
+    def heaviest_kind(self) -> int:
+        """Return the kind of row that adds most to the condition."""
+        rows = self.state.rows
+        return int(np.bincount(self._kinds(), np.abs(rows.theta) * rows.diagonal).argmax())
+
+    def function(self, which: int) -> Expansion:
+        """Return f (0) or g (1), in the user's units."""
+        function = self._functions[which]
+        if function is None:
+            at, rows, _, _, kernels = self.state
+            if self._intercepts is None:
+                self._intercepts = self._find_intercepts()
+            form = kernels.bias_form if which else kernels.form
+            gain = self.units.scale * (kernels.bias_gain if which else kernels.gain)
+            function = self._functions[which] = Expansion(
+                form, rows.tiles, rows.weights[which, : at.n], gain, self._intercepts[which]
+            )
+        return function
+
+    def _find_intercepts(self) -> tuple[float, float]:
+        at = self.state.at
+        scale, centre, bias_centre = self.units
+        reals, biases, priors = at.count.tolist()
+        b, b_g = (at.b0, at.b1) if at.pinned else self._midpoints()
+        if not reals:
+            return scale * (b + b_g) + (centre + bias_centre), 0.0
+        return scale * b + centre, scale * b_g + bias_centre if biases or priors else 0.0
+
+    def _kinds(self) -> Ints:
+        rows = self.state.rows
+        return (rows.u1 * (1 + rows.u0)).astype(int)
+
+    def _midpoints(self) -> tuple[float, float]:
+        rows = self.state.rows
+        live = np.flatnonzero(rows.sample != NO_SAMPLE)
+        if not len(live):
+            return 0.0, 0.0
+        terms = rows.r[live], rows.epsilon[live], rows.lower[live], rows.upper[live]
+        return midpoints(self._kinds()[live], *terms)
+
+    def _column_work(self) -> int:
+        return (int(self.state.at.n) + TILE) * (10 + len(self.problem.form.scale))
+
+    def _check_budget(self, capacity: tuple[int, int, int]) -> None:
+        if state.size(len(self.problem.form.scale), *capacity) > self._budget:
+            raise MemoryLimitError
+        self._capacity = capacity
+
+    def _reserve(self, rows: int = 0, margin: int = 0, watched: int = 0) -> None:
+        """Change the capacities that are given."""
+        old = self._capacity
+        self._check_budget((rows or old[0], margin or old[1], watched or old[2]))
+        self.state = state.resized(self.state, *self._capacity)
+
+    def _lay_out(self, table: Floats, slots: Ints, warm: Floats) -> Ints:
+        """Write all rows, sorted by kind, at the warm θ. Return where each kind starts."""
+        problem, (scale, centre, bias_centre) = self.problem, self.units
+        real, has_prior = ~np.isnan(table[slots, Y]), ~np.isnan(table[slots, Z])
+        members = real, real & has_prior, ~real
+        points = table[slots, :Y]
+        f_part = gram.diagonal(problem.form, points)
+        g_part = gram.diagonal(problem.bias_form, points) / problem.bias_penalty
+        diagonals = f_part[real], g_part[members[BIAS]], (f_part + g_part)[~real]
+        largest = max(part.max(initial=0.0) for part in diagonals)
+        if not largest < 1e200:
+            raise SolverError("the kernel overflows; set a larger length_scale")
+        kappa = 2.0 ** round(math.log2(largest)) if largest > 1e-200 else 1.0
+
+        shared = problem.form.equals(problem.bias_form)
+        gains = 1 / kappa, 1 / (kappa * problem.bias_penalty)
+        kernels = Kernels(
+            problem.form, problem.bias_form, *gains, shared, np.zeros(points.shape[1])
+        )
+        self._recipe = Recipe(
+            problem.prior_scale,
+            scale,
+            np.array([centre, bias_centre, centre + bias_centre]),
+            np.array(problem.epsilon) / scale,
+            np.array(problem.C) * (kappa / scale),
+        )
+        starts = np.cumsum([0, *(padded(len(part)) for part in diagonals)])
+        n = padded(starts[-1], TILE)
+        self._check_budget((n + TILE, 16, 64))
+        self.state = s = state.allocate(kernels, *self._capacity)
+        s.at.n = n
+        guess = np.clip(np.nan_to_num(warm), -1, 1)
+        for kind, chosen in enumerate(members):
+            count = s.at.count[kind] = len(diagonals[kind])
+            part = slice(starts[kind], starts[kind] + count)
+            write_all(s, self._recipe, table, slots[chosen], kind, starts[kind])
+            s.rows.diagonal[part] = diagonals[kind] / kappa
+            s.rows.theta[part] = guess[chosen, int(kind == BIAS)] * s.rows.upper[part]
+        approach.place_all(s)
+        self._refresh()
+        return starts
+
+    def _refresh(self) -> None:
+        """Recompute the residuals from the samples, which ends any drift."""
+        s = self.state
+        s.rows.r[:] = s.rows.t
+        for start, stop in parts(s.at.n, self._column_work()):
+            subtract_columns(s, start, stop)
+        self._events, self._peak = 0, 0.0
+
+    def _approach(self, starts: Ints) -> None:
+        """Bring θ near the optimum, and set up the margin and the intercepts to match."""
+        s = self.state
+        rows, present = s.rows, [kind for kind in KINDS if s.at.count[kind]]
+        moves = max(1, WORK_PER_CALL // (3 * self._column_work()))
+        sums = [rows.theta[starts[kind] : starts[kind + 1]].sum() for kind in KINDS]
+        flow = sorted([sums[REAL], sums[BIAS], -sums[PRIOR]])[1] if len(present) == 3 else 0.0
+        for kind in present:
+            excess = sums[kind] - (-flow if kind == PRIOR else flow)
+            while abs(excess) > 1e-9:
+                excess = approach.balance(s, starts[kind], starts[kind + 1], excess, moves)
+        ends = np.zeros((3, 2), np.int64)
+        for start, stop in parts(MOVES * s.at.n, 3 * self._column_work()):
+            if approach.descend(s, starts, ends, NEAR, stop - start):
+                break
+
+        rows.goal[:] = rows.theta
+        s.at.b0, s.at.b1 = self._midpoints()
+        inside = np.flatnonzero(rows.floor == rows.ceiling)
+        self._reserve(margin=_roomy(len(inside)))
+        for start, stop in parts(len(inside), self._column_work() + len(inside) ** 2):
+            join_all(self.state, inside[start:stop])
+
+    def _settle(self, violation: float) -> bool:
+        """Run rounds until no row violates optimality. Return whether that came about."""
+        at = self.state.at
+        wanted = int(WATCH[0] + WATCH[1] * at.m + WATCH[2] * at.n)
+        for done in range(_ROUNDS):
+            self._peak = max(self._peak, at.tolerance)
+            if violation <= 2 ** max(0, (done - 7) // 4):
+                due = self._events > _EVENTS_BETWEEN_REFRESHES + 4 * at.n
+                # Residuals keep the rounding error of the largest θ that they ever held.
+                if not (due or self._peak > 16 * at.tolerance):
+                    return True
+                self._refresh()
+            elif math.isnan(violation):
+                break
+            else:
+                self._round(min(wanted << max(0, done - 1), at.n))
+            violation = survey(self.state)
+        return False
+
+    def _round(self, wanted: int) -> None:
+        at = self.state.at
+        while needed := path.begin(self.state, wanted):
+            self._reserve(watched=_roomy(needed))
+        while (stop := path.follow(self.state)) != path.ROUND_OVER:
+            if stop == path.MARGIN_FULL:
+                self._reserve(margin=_roomy(at.m))
+            elif stop == path.WATCH_FULL:
+                self._reserve(watched=2 * at.watched)
+        in_parts(partial(path.close, self.state), at.n // TILE, TILE * at.m)

@@ -1,0 +1,103 @@
+"""The support vector regression's settings, and the rule for those that are left automatic."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+from streamlearn import checks
+from streamlearn.errors import InputError
+from streamlearn.kernels import RBF, Columns, Kernel
+from streamlearn.solvers.statistics import Statistics
+from streamlearn.solvers.svr import Problem, Units
+from streamlearn.solvers.table import Y
+
+_TUBE = 0.1  # of its targets' spread
+_LEAST_SPREAD = 2.0**-10  # of the largest, so that constant targets still get a C and a tube
+_PENALTIES = 1.0, 100.0
+
+
+def columns(names: Sequence[str], statistics: Statistics) -> Columns:
+    return Columns(names, statistics.spread[:Y], statistics.centre[:Y])
+
+
+def units(statistics: Statistics) -> Units:
+    y, z, bias = statistics.centre[Y:].tolist()
+    if math.isnan(y):
+        y = 0.0 if math.isnan(z) else z
+    if math.isnan(bias):
+        bias = 0.0 if math.isnan(z) else z - y
+    return Units(max(statistics.spread[Y:].tolist()) or 1.0, y, bias)
+
+
+def _either(given: float | None, automatic: float) -> float:
+    return automatic if given is None else float(given)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `PriorSVR` that define its problem, checked."""
+
+    kernel: Kernel | None = None
+    bias_kernel: Kernel | None = None
+    C: float | None = None
+    C_bias: float | None = None
+    C_prior: float | None = None
+    epsilon: float | None = None
+    epsilon_bias: float | None = None
+    epsilon_prior: float | None = None
+    bias_penalty: float | None = None
+    prior_scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if value is None and name != "prior_scale":
+                continue
+            if not name.endswith("kernel"):
+                (checks.non_negative if name.startswith("epsilon") else checks.positive)(
+                    value, name
+                )
+            elif not isinstance(value, Kernel):
+                raise InputError(f"{name} must be a kernel, such as RBF(), not {value!r}", name)
+
+    @classmethod
+    def of(cls, estimator: Any) -> Self:
+        """Take those of the settings that an estimator has."""
+        given = vars(estimator)
+        return cls(**{f.name: given[f.name] for f in fields(cls) if f.name in given})
+
+    @property
+    def kernels(self) -> tuple[Kernel, Kernel]:
+        kernel = self.kernel or RBF()
+        return kernel, self.bias_kernel or kernel
+
+    def problem(self, names: Sequence[str], statistics: Statistics) -> Problem:
+        """Fill in what is automatic from the samples' statistics."""
+        least = _LEAST_SPREAD * units(statistics).scale
+        y, z, bias = (max(spread, least) for spread in statistics.spread[Y:].tolist())
+        ratio = (z / bias) ** 2 if statistics.spread[-1] else math.inf
+        penalty = _either(self.bias_penalty, min(max(ratio, _PENALTIES[0]), _PENALTIES[1]))
+        features, (kernel, bias_kernel) = columns(names, statistics), self.kernels
+        form = kernel.form(features)
+        return Problem(
+            form,
+            form if bias_kernel is kernel else bias_kernel.form(features),
+            penalty,
+            float(self.prior_scale),
+            # g's weights are θ/λ, so C_bias needs the factor λ to let g span the bias's spread.
+            (_either(self.C, y), _either(self.C_bias, penalty * bias), _either(self.C_prior, z)),
+            (
+                _either(self.epsilon, _TUBE * y),
+                _either(self.epsilon_bias, _TUBE * bias),
+                _either(self.epsilon_prior, _TUBE * z),
+            ),
+        )
+
+    def resolved(self, names: Sequence[str], statistics: Statistics) -> Self:
+        """Return the settings that `problem` uses, with none left automatic."""
+        problem = self.problem(names, statistics)
+        values: dict[str, Any] = {"bias_penalty": problem.bias_penalty}
+        for kind, suffix in enumerate(("", "_bias", "_prior")):
+            values |= {f"C{suffix}": problem.C[kind], f"epsilon{suffix}": problem.epsilon[kind]}
+        kernel, bias_kernel = (k.resolved(columns(names, statistics)) for k in self.kernels)
+        return replace(self, kernel=kernel, bias_kernel=bias_kernel, **values)
