@@ -30,8 +30,8 @@ class RowReader:
         if names is None:
             names = choose_features(table, taken | set(map(table.find, columns.ignore)))
         self._features = {name: table.find(name) for name in names}
-        if self._target in (*self._features.values(), self._prior):
-            target = quoted(columns.target or "")
+        if columns.target and self._target in (*self._features.values(), self._prior):
+            target = quoted(columns.target)
             raise InputError(f"{table.name}: the target {target} cannot be a feature or the prior")
 
         self._dates = None

@@ -46,7 +46,7 @@ class Source:
     def locate(self, row: int, error: InputError) -> InputError:
         """The same error, led by its file, row and column."""
         place = f"{self.name}, {self.unit} {row}"
-        if error.field in self.columns:
+        if error.field is not None and error.field in self.columns:
             place += f", column {quoted(self.columns[error.field])}"
         return InputError(f"{place}: {error}", error.field)
 

@@ -1,0 +1,1 @@
+"""Streams replayed through a model, and scenarios to replay."""

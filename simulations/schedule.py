@@ -1,0 +1,91 @@
+"""The order of a replay: each real sample is asked first, and learnt when its label is due."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from heapq import heappop, heappush
+
+from msgspec.structs import replace
+
+from streamlearn.connectors import Record
+from streamlearn.events import Add, Predict
+from streamlearn.simulations.scores import Forecast
+
+
+class Step(Record):
+    """A record on its way to the model.
+
+    `prior` is kept for the baselines even if the learner takes none. A `probe` is the prediction
+    made up for a real sample; the step that learns the sample has it as its `question`.
+    """
+
+    prior: float | None = None
+    probe: bool = False
+    question: "Step | None" = None
+    forecast: Forecast | None = None
+
+
+class _Queue:
+    """One model's labels that are not due yet, and the latest due time of those it was shown."""
+
+    def __init__(self) -> None:
+        self.waiting: list[tuple[float, int, Step]] = []
+        self.shown_until = -math.inf
+
+    def release(self, now: float) -> Iterator[Step]:
+        while self.waiting and self.waiting[0][0] <= now:
+            due, _, step = heappop(self.waiting)
+            self.shown_until = max(self.shown_until, due)
+            yield step
+
+
+class Schedule:
+    """Turns records into steps. Each model has its own clock, so a file may be sorted by model.
+
+    A row from before a label that its model has been shown is counted in `late`, and learnt without
+    being asked. `unused` counts the prior samples that a learner without priors cannot take.
+    """
+
+    def __init__(self, delay: float | None, takes_prior: bool) -> None:
+        self.late = 0
+        self.unused = 0
+        self._delay = delay
+        self._takes_prior = takes_prior
+        self._queues: defaultdict[str, _Queue] = defaultdict(_Queue)
+
+    def steps(self, records: Iterable[Record]) -> Iterator[Step]:
+        for record in records:
+            event = record.event
+            if not isinstance(event, Add | Predict):
+                yield Step(event, record.row)
+                continue
+            prior = event.prior
+            if prior is not None and not self._takes_prior:
+                if isinstance(event, Add) and event.y is None:
+                    self.unused += 1
+                    continue
+                event = replace(event, prior=None)
+            step = Step(event, record.row, record.time, prior)
+            if isinstance(event, Add) and event.y is not None:
+                yield from self._real(step, event)
+            else:
+                yield step
+        for queue in self._queues.values():
+            yield from queue.release(math.inf)
+
+    def _real(self, step: Step, event: Add) -> Iterator[Step]:
+        asked = Predict(event.x, event.prior, model=event.model)
+        question = step.question = Step(asked, step.row, prior=step.prior, probe=True)
+        if self._delay is None or step.time is None:
+            yield question
+            yield step
+            return
+        queue = self._queues[event.model]
+        yield from queue.release(step.time)
+        if queue.shown_until <= step.time:
+            yield question
+        else:
+            self.late += 1
+        # One unit in the last place early, so that 0.1 + 0.2 is due at 0.3.
+        due = math.nextafter(step.time + self._delay, -math.inf)
+        heappush(queue.waiting, (due, step.row, step))
