@@ -1,0 +1,115 @@
+"""The commands and their flags."""
+
+import argparse
+import csv
+from typing import NoReturn
+
+from streamlearn.cli.terminal import printable
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {printable(message)}; see {self.prog} --help\n")
+
+
+def parser() -> argparse.ArgumentParser:
+    root = _Parser(
+        prog="streamlearn",
+        description="Exact online learning: add and forget samples, and equal the batch fit.",
+    )
+    commands = root.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    demo = command("demo", "show what a biased simulator adds to a few measurements")
+    demo.add_argument(
+        "scenario", metavar="SCENARIO", nargs="?", default="pump", help="default: pump"
+    )
+    demo.add_argument("--seed", type=_natural, default=0, metavar="N", help="draw other samples")
+
+    _replay(command("replay", "predict each row of a file, then learn it, and print the errors"))
+    _predict(command("predict", "write a file's rows as CSV, with a column `prediction`"))
+
+    verify = command("verify", "check that a saved model equals its batch fit")
+    inspect = command("inspect", "describe a saved model")
+    for saved in (verify, inspect):
+        _model(saved)
+        _json(saved)
+    return root
+
+
+def _replay(command: argparse.ArgumentParser) -> None:
+    _file(command)
+    columns = command.add_argument_group("columns of a table")
+    columns.add_argument("--target", metavar="COL", help="the measured value to learn")
+    columns.add_argument("--prior", metavar="COL", help="the simulator's or forecast's value")
+    features = columns.add_mutually_exclusive_group()
+    features.add_argument(
+        "--features", type=_names, metavar="A,B", help="default: the other columns of numbers"
+    )
+    features.add_argument(
+        "--ignore", type=_names, default=[], metavar="A,B", help="columns that are not features"
+    )
+    columns.add_argument("--id", metavar="COL", help="a row with a known id replaces that sample")
+    columns.add_argument("--by", metavar="COL", help="keep one model for each value")
+    columns.add_argument("--time", metavar="COL", help="dates or numbers, for --delay")
+    columns.add_argument(
+        "--delay", metavar="SPAN", help="hold labels back this long: 1d, 6h, 15min, or a number"
+    )
+    _reading(command).add_argument("--date-format", metavar="FORMAT", help="as in %%d/%%m/%%Y")
+
+    command.add_argument("--config", metavar="model.toml", help="the learner and its settings")
+    command.add_argument(
+        "--window", type=_natural, metavar="N", help="keep the newest N real samples"
+    )
+    command.add_argument("--save", metavar="MODEL", help="write the final model to this .slm file")
+    _json(command)
+
+
+def _predict(command: argparse.ArgumentParser) -> None:
+    _model(command)
+    _file(command)
+    command.add_argument("--prior", metavar="COL", help="correct this column's values")
+    which = command.add_mutually_exclusive_group()
+    which.add_argument("--model", dest="name", metavar="NAME", help="use this one of many models")
+    which.add_argument("--by", metavar="COL", help="the column that names each row's model")
+    _reading(command)
+
+
+def _model(command: argparse.ArgumentParser) -> None:
+    command.add_argument("model", metavar="MODEL", help="a .slm file")
+
+
+def _file(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "file", metavar="FILE", help="CSV, Parquet or JSONL events; - is standard input"
+    )
+
+
+def _json(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def _reading(command: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    group = command.add_argument_group("reading the file")
+    group.add_argument(
+        "--on-bad-row", choices=["fail", "skip"], default="fail", help="default: fail"
+    )
+    group.add_argument("--decimal", choices=["point", "comma"], help="default: as the numbers show")
+    group.add_argument("--encoding", default="utf-8-sig", metavar="NAME", help="default: UTF-8")
+    command.set_defaults(date_format=None)
+    return group
+
+
+def _names(text: str) -> list[str]:
+    cells = next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True), [])
+    if names := [cell.strip() for cell in cells if cell.strip()]:
+        return names
+    raise argparse.ArgumentTypeError("names no column")
+
+
+def _natural(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)

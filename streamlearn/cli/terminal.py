@@ -1,0 +1,61 @@
+"""Text for people. Whatever came from a user's file is shown, and never acted on by a terminal."""
+
+import json
+import logging
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+
+def printable(text: str) -> str:
+    """The text on one line, with control characters spelt out."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def say(line: str = "") -> None:
+    print(printable(line))
+
+
+def say_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def say_table(rows: Sequence[Sequence[str]]) -> None:
+    """Print aligned columns: the first to the left, the others to the right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+    for label, *values in cells:
+        print("  ".join([label.ljust(first), *map(str.rjust, values, widths)]).rstrip())
+
+
+def magnitude(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1e}"
+
+
+def count(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def complain(message: str) -> None:
+    from tqdm import tqdm
+
+    tqdm.write(f"streamlearn: {printable(message)}", sys.stderr)  # above a progress bar, if any
+
+
+class _Handler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(record.getMessage())
+
+
+@contextmanager
+def logging_to_stderr() -> Iterator[None]:
+    """Show the library's log messages and warnings as plain lines."""
+    log, handler = logging.getLogger("streamlearn"), _Handler(logging.WARNING)
+    log.addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: complain(str(message))
+            yield
+    finally:
+        log.removeHandler(handler)
