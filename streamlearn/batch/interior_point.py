@@ -23,9 +23,9 @@ class _Step(NamedTuple):
 
 def _system(M: Floats, U: Floats, diagonal: Floats) -> Callable[..., tuple[Floats, Floats]]:
     """Factor Newton's equations (Q + diagonal) dθ + U db = f, Uᵀdθ = e, where M = Q + UUᵀ."""
-    for ridge in 10.0 ** np.arange(-14, -5):
+    for ridge in 10.0 ** np.arange(-15, -5):
         A = M.copy()
-        A.flat[:: len(A) + 1] += diagonal + ridge
+        A.flat[:: len(A) + 1] += diagonal + ridge * M.diagonal()
         try:
             factor = linalg.cho_factor(A.T, lower=True, overwrite_a=True, check_finite=False)
             break
@@ -55,6 +55,8 @@ def solve(Q: Floats, U: Floats, t: Floats, epsilon: Floats, C: Floats) -> Floats
 
     θ = a[0] − a[1] with 0 ≤ a ≤ C. `room` holds a and C − a, and `price` their multipliers.
     """
+    # Adding UUᵀ changes nothing while Uᵀθ = 0. At this size it does not drown a weak kernel.
+    U = U * np.sqrt(max(np.quantile(Q.diagonal(), 0.1), 1e-8))
     M = Q + U @ U.T
     theta, b = np.zeros(len(t)), np.zeros(U.shape[1])
     room = np.tile(C / 2, (2, 2, 1))

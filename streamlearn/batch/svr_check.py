@@ -46,9 +46,10 @@ def verify(
 
     # θ is optimal exactly when a proximal gradient step leaves it where it is.
     size = np.max(dual.diagonal) or 1.0
-    moved = size * theta - h
-    moved = np.sign(moved) * np.clip(np.abs(moved) - dual.epsilon, 0, size * dual.C)
-    violation = max(np.abs(moved - size * theta).max(), size * np.abs(theta @ dual.U).max())
+    step = np.clip(-size * theta, -h - dual.epsilon, -h + dual.epsilon)
+    step = np.clip(step, -size * (dual.C + theta), size * (dual.C - theta))
+    imbalance = np.abs(theta @ dual.U).max() - 8 * np.spacing(np.abs(theta).sum())
+    violation = max(np.abs(step).max(), size * imbalance)
     loss = dual.C @ np.maximum(np.abs(h) - dual.epsilon, 0)
     primal = theta @ (dual.t - r) / 2 + loss
     duality_gap = abs(loss + dual.epsilon @ np.abs(theta) + theta @ h) / (primal + dual.C.sum())

@@ -7,7 +7,7 @@ from streamlearn.solvers.gram import TILE
 from streamlearn.solvers.jit import entry, inner
 from streamlearn.solvers.lanes import Floats, Ints
 from streamlearn.solvers.margin import drop
-from streamlearn.solvers.rows import THIN_TUBE, check_pinned, column, kind_of, place, scatter
+from streamlearn.solvers.rows import THIN_TUBE, check_pinned, column, kind_of, place
 from streamlearn.solvers.state import BIAS, NO_SAMPLE, PRIOR, REAL, Rows, State
 from streamlearn.solvers.table import W, Y, Z
 from streamlearn.solvers.vectors import dot
@@ -35,7 +35,7 @@ def _write(rows: Rows, recipe: Recipe, i: int, table: Floats, slot: int, kind: i
     target = y if kind == REAL else z - y if kind == BIAS else z
     rows.sample[i], rows.u0[i], rows.u1[i] = slot, kind != BIAS, kind != REAL
     rows.t[i] = (target - recipe.centre[kind]) / recipe.unit
-    rows.epsilon[i] = max(recipe.epsilon[kind], THIN_TUBE * (1 + scatter(i)))
+    rows.epsilon[i] = max(recipe.epsilon[kind], THIN_TUBE)
     rows.upper[i] = recipe.C[kind] * sample[W]
     rows.lower[i] = -rows.upper[i]
 

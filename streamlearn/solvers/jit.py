@@ -64,8 +64,10 @@ def inner(function: F) -> F:
 
 @functools.cache
 def _announce() -> None:
-    later = "later runs start at once" if _CACHE else "set NUMBA_CACHE_DIR to keep the result"
-    logging.getLogger("streamlearn").warning("streamlearn is compiling its solver; %s.", later)
+    later = (
+        "later runs start without this wait" if _CACHE else "set NUMBA_CACHE_DIR to keep the result"
+    )
+    logging.getLogger("streamlearn").warning("compiling the solver; %s", later)
 
 
 class _Announcer(event.Listener):

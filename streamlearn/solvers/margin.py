@@ -3,7 +3,7 @@
 from streamlearn.solvers import cholesky
 from streamlearn.solvers.jit import entry, inner
 from streamlearn.solvers.lanes import Ints
-from streamlearn.solvers.rows import THIN_TUBE, column
+from streamlearn.solvers.rows import LEAST_TOLERANCE, column
 from streamlearn.solvers.state import RHS, V0, V1, State
 
 # Added to the factor's diagonal (δ) and to the intercepts' system (μ), never to the problem:
@@ -20,7 +20,7 @@ def join(s: State, i: int, theta: float, edge: float) -> None:
     column(rows, s.kernels, at.n, i, q)
     rows.floor[i] = rows.ceiling[i] = edge
     # A thin tube has no breakpoint at θ = 0: its two edges are within the tolerance.
-    thin = rows.epsilon[i] < 2 * THIN_TUBE
+    thin = rows.epsilon[i] < LEAST_TOLERANCE / 10
     margin.low[m] = rows.lower[i] if thin or edge > 0 else 0.0
     margin.high[m] = rows.upper[i] if thin or edge < 0 else 0.0
     margin.row[m], margin.theta[m] = i, theta

@@ -56,8 +56,8 @@ def begin(s: State, wanted: int) -> int:
         add_scaled(rows.drive, rows.goal[i] - rows.theta[i], rows.work[0], at.n)
     at.e0, at.e1 = -dot(rows.u0, rows.goal, at.n), -dot(rows.u1, rows.goal, at.n)
     _solve_right_hand_side(s)
+    at.left, at.patience = 1.0, 1000 + 20 * (at.m + watched + at.driven)
     watch_nearest(s)
-    at.left, at.last, at.patience = 1.0, -1, 1000 + 20 * (at.m + watched + at.driven)
     at.rounds += 1
     return 0
 
@@ -93,8 +93,7 @@ def _ratio_test(s: State) -> tuple[float, int, int]:
     """Return the step to the next breakpoint, what happens there, and at which place."""
     at, margin, watch = s.at, s.margin, s.watch
     step, event, where = at.left, _END, 0
-    # A crossing this small is rounding. Nor may the last row turn straight back.
-    left, slop = at.left, at.tolerance / 10
+    left, slop = at.left, at.tolerance / 10  # a crossing this small is rounding
     for k in range(at.m):
         theta, rate = margin.theta[k], margin.rate[k]
         low, high = margin.low[k], margin.high[k]
@@ -102,7 +101,7 @@ def _ratio_test(s: State) -> tuple[float, int, int]:
         if end < low or end > high:
             room = max(high - theta if rate > 0 else theta - low, 0.0)
             crosses = left * abs(rate) > room + slop * min(1.0, high - low)
-            if crosses and room < step * abs(rate) and (room > 0 or margin.row[k] != at.last):
+            if crosses and room < step * abs(rate):
                 step, event, where = room / abs(rate), _LEAVES_HIGH if rate > 0 else _LEAVES_LOW, k
     for p in range(at.watched):
         h, rate = watch.h[p], watch.rate[p]
@@ -110,7 +109,7 @@ def _ratio_test(s: State) -> tuple[float, int, int]:
         if end < watch.floor[p] or end > watch.ceiling[p]:
             room = max(watch.ceiling[p] - h if rate > 0 else h - watch.floor[p], 0.0)
             crosses = left * abs(rate) > room + slop
-            if crosses and room < step * abs(rate) and (room > 0 or watch.row[p] != at.last):
+            if crosses and room < step * abs(rate):
                 step, where = room / abs(rate), p
                 event = _ENTERS_AT_CEILING if rate > 0 else _ENTERS_AT_FLOOR
     return step, event, where
@@ -124,7 +123,6 @@ def _enter(s: State, p: int, edge: float) -> None:
     vacate(s, p)
     join(s, i, rows.goal[i] - at.left * driven_by, edge)
     fill_line(s, line)
-    at.last = i
     if driven_by != 0:
         # It met the tube before its goal, so the margin takes over from the drive.
         rows.goal[i] = rows.theta[i]
@@ -143,9 +141,8 @@ def _leave(s: State, k: int, theta: float) -> None:
     add_scaled(rows.r, rows.theta[i] - theta, margin.columns[margin.line[k]], at.n)
     rows.theta[i] = rows.goal[i] = theta
     place(rows, i, theta)
-    watch_leaver(s, k, min(max(edge, rows.floor[i]), rows.ceiling[i]))
+    watch_leaver(s, k, edge)
     drop(s, k)
-    at.last = i
 
 
 @inner

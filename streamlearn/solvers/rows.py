@@ -21,9 +21,7 @@ from streamlearn.solvers.vectors import add_scaled
 
 LEAST_TOLERANCE = 1e-11
 ROUNDING = 4.4e-16  # of a residual, for each unit of the condition A
-# A tube is at least this wide, and less than twice that by a share that differs from row to row.
-# Without it, repeated rows with ε = 0 would tie at every breakpoint and could cycle.
-THIN_TUBE = LEAST_TOLERANCE / 10
+THIN_TUBE = 1e-16  # stands for ε = 0, so that only margin rows have equal limits on h
 
 
 @inner
@@ -95,7 +93,7 @@ def survey(s: State) -> float:
     """Measure every row's slack. Return the worst violation of optimality, in tolerances."""
     at, rows = s.at, s.rows
     b0, b1 = at.b0, at.b1
-    worst = condition = largest = boxes = sum0 = sum1 = nan = splat(0.0)
+    worst = condition = largest = boxes = mass = sum0 = sum1 = nan = splat(0.0)
     for i in range(0, at.n, WIDTH):
         u0, u1, theta = load(rows.u0, i), load(rows.u1, i), load(rows.theta, i)
         h = b0 * u0 + b1 * u1 - load(rows.r, i)
@@ -105,11 +103,13 @@ def survey(s: State) -> float:
         store(rows.weights[1], i, theta * u1)
         worst = maximum(worst, 0.0 - slack)
         condition += magnitude(theta) * load(rows.diagonal, i)
+        mass += magnitude(theta)
         largest = maximum(largest, load(rows.diagonal, i))
         boxes += load(rows.upper, i) - load(rows.lower, i)
         sum0, sum1, nan = sum0 + theta * u0, sum1 + theta * u1, nan + 0.0 * h
     at.condition, at.largest, at.boxes = total(condition), highest(largest), total(boxes)
     at.tolerance = max(LEAST_TOLERANCE, ROUNDING * (at.condition + 4 * (abs(b0) + abs(b1))))
     check_pinned(s)
-    violation = max(highest(worst), abs(total(sum0)), abs(total(sum1)))
+    imbalance = max(abs(total(sum0)), abs(total(sum1))) - ROUNDING * total(mass)
+    violation = max(highest(worst), imbalance)
     return math.inf if at.driven else violation / at.tolerance + total(nan)

@@ -89,7 +89,6 @@ SCALARS = np.dtype(
         ("e1", np.float64),
         ("left", np.float64),  # 1 − τ
         ("radius", np.float64),  # rows with less slack are watched
-        ("last", np.int64),  # the row of the last breakpoint
         ("patience", np.int64),  # breakpoints left before the round is cut short
         ("breakpoints", np.int64),
         ("rounds", np.int64),

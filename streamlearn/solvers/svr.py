@@ -137,7 +137,7 @@ class SupportVectorSolver:
         at = self.state.at
         scale, centre, bias_centre = self.units
         reals, biases, priors = at.count.tolist()
-        b, b_g = (at.b0, at.b1) if at.pinned else self._midpoints()
+        b, b_g = (float(at.b0), float(at.b1)) if at.pinned else self._midpoints()
         if not reals:
             return scale * (b + b_g) + (centre + bias_centre), 0.0
         return scale * b + centre, scale * b_g + bias_centre if biases or priors else 0.0

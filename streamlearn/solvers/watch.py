@@ -48,10 +48,27 @@ def choose_radius(s: State, wanted: int) -> int:
 
 
 @inner
-def occupy(s: State, p: int, i: int, h: float) -> None:
+def _inward(s: State, i: int, h: float) -> float:
+    """Return the shift that puts h inside row i's limits, if it is at or past one.
+
+    Depths are distinct and never 0. Rows that reach their limits together, or that come straight
+    back on a direction's rounding error, would make the path cycle.
+    """
+    at, floor, ceiling = s.at, s.rows.floor[i], s.rows.ceiling[i]
+    slack = min(h - floor, ceiling - h)
+    if slack >= at.tolerance:
+        return 0.0
+    share = 0.1 + 0.4 * scatter(i + at.breakpoints)
+    depth = share * min(max(-slack, 1e4 * at.tolerance), ceiling - floor)
+    return floor + depth - h if h - floor < ceiling - h else ceiling - depth - h
+
+
+@inner
+def _occupy(s: State, p: int, i: int, h: float) -> None:
     """Put row i at place p, all but its entries in the block."""
-    rows, watch = s.rows, s.watch
-    watch.row[p], watch.h[p] = i, h
+    rows, watch, shift = s.rows, s.watch, _inward(s, i, h)
+    rows.shift[i] += shift
+    watch.row[p], watch.h[p] = i, h + s.at.left * shift
     watch.floor[p], watch.ceiling[p] = rows.floor[i], rows.ceiling[i]
     watch.push[p] = rows.drive[i] - rows.shift[i]
 
@@ -66,20 +83,13 @@ def fill_line(s: State, line: int) -> None:
 
 @inner
 def watch_nearest(s: State) -> None:
-    """Watch the rows within the radius, with each violator shifted to inside its limits."""
+    """Watch the rows within the radius."""
     at, rows = s.at, s.rows
     p, radius = 0, at.radius
     for i in range(at.n):
         if rows.slack[i] < radius and rows.floor[i] != rows.ceiling[i]:
-            floor, ceiling = rows.floor[i], rows.ceiling[i]
-            h = inside = at.b0 * rows.u0[i] + at.b1 * rows.u1[i] - rows.r[i]
-            if rows.slack[i] < 0:
-                # Distinct depths, so that no two violators reach their limits together.
-                share = 0.1 + 0.4 * scatter(i + at.rounds)
-                depth = share * min(-rows.slack[i], ceiling - floor)
-                inside = floor + depth if h < floor else ceiling - depth
-            rows.shift[i] = inside - h
-            occupy(s, p, i, inside)
+            rows.shift[i] = 0.0
+            _occupy(s, p, i, at.b0 * rows.u0[i] + at.b1 * rows.u1[i] - rows.r[i])
             p += 1
     at.watched = p
     for k in range(at.m):
@@ -99,7 +109,7 @@ def watch_leaver(s: State, k: int, h: float) -> None:
     while p < at.watched and (watch.floor[p] > -math.inf or watch.ceiling[p] < math.inf):
         p += 1
     at.watched = max(at.watched, p + 1)
-    occupy(s, p, margin.row[k], h)
+    _occupy(s, p, margin.row[k], h)
     q = margin.columns[margin.line[k]]
     for j in range(at.m):
         watch.block[margin.line[j], p] = q[margin.row[j]]
