@@ -50,9 +50,8 @@ class _SupportVectorRegression(ExactLearner[SupportVectorSolver], base.Regressor
             return np.array([self._at_many(which, arranged, []) for which in (_F, _G)])
 
         with self._lock:
-            self._solver()
-            snapshot = self._snapshot()
-            return verify(self._settings, snapshot.features, snapshot.table, snapshot.warm, served)
+            condition, snapshot = float(self._solver().condition), self._snapshot()
+            return verify(self._settings, snapshot, served, condition)
 
     def _check_features(self, names: Sequence[str]) -> None:
         for kernel in self._settings.kernels:

@@ -86,6 +86,10 @@ def solve(Q: Floats, U: Floats, t: Floats, epsilon: Floats, C: Floats) -> Floats
         length = min(1.0, 0.99 * _reach(room, price, step))
         theta, b = theta + length * step.theta, b + length * step.b
         room, price = room + length * step.room, price + length * step.price
-    if not gap < 1e-12:
+        # θ and C − a are kept apart for their precision, but may not drift from a.
+        room = np.where(room > room[::-1], C - room[::-1], room)
+        a, rounding = room[0], 4 * np.spacing(room[0].sum(0))
+        theta = np.clip(theta, a[0] - a[1] - rounding, a[0] - a[1] + rounding)
+    if not gap < 1e-12 * (1 + np.abs(theta).max()):  # where rounding can stall it
         raise SolverError("the batch fit did not converge; try a smaller C")
     return theta

@@ -1,11 +1,12 @@
 """Judging an online support vector regression from its samples alone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from streamlearn.batch.svr_dual import Dual
 from streamlearn.errors import SolverError
+from streamlearn.shell.files import Snapshot
 from streamlearn.shell.learner import Verification
 from streamlearn.solvers.lanes import Floats
 from streamlearn.solvers.table import W, Y, Z
@@ -30,12 +31,12 @@ def target_scale(table: Floats, prior_scale: float) -> float:
 
 def verify(
     settings: Settings,
-    names: Sequence[str],
-    table: Floats,
-    shares: Floats,
+    snapshot: Snapshot,
     served: Callable[[Floats], Floats],
+    condition: float,
 ) -> Verification:
-    """Check a model's θ/C (`shares`), and the f and g that it serves (`served`)."""
+    """Check a model's θ, and the f and g that it serves."""
+    names, _, _, table, shares = snapshot
     if not len(table):
         return Verification(True, 0.0, 0.0, 0.0, 0.0, "the model is empty")
     dual, scale = Dual(settings, names, table), target_scale(table, settings.prior_scale)
@@ -65,7 +66,7 @@ def verify(
         return max(np.abs(values - expected).max() - rounding, 0.0) / scale
 
     violation = max(violation * dual.scale / scale, gap_to(theta, intercepts))
-    max_gap, ok = None, violation <= MOST_VIOLATION and duality_gap <= MOST_VIOLATION
+    max_gap, ok = None, max(violation, duality_gap) <= MOST_VIOLATION + rounding / scale
     method = f"duality gap in blocks, as {len(theta):,} rows are too many for the batch twin"
     if len(theta) <= MOST_ROWS:
         try:
@@ -75,7 +76,4 @@ def verify(
         else:
             max_gap = float(gap_to(twin, dual.intercepts(dual.residuals(twin))))
             method, ok = "batch twin", ok and max_gap <= PROMISE
-    condition = np.abs(theta) @ dual.diagonal
-    return Verification(
-        bool(ok), float(violation), max_gap, float(duality_gap), float(condition), method
-    )
+    return Verification(bool(ok), float(violation), max_gap, float(duality_gap), condition, method)

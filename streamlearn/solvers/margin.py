@@ -3,12 +3,12 @@
 from streamlearn.solvers import cholesky
 from streamlearn.solvers.jit import entry, inner
 from streamlearn.solvers.lanes import Ints
-from streamlearn.solvers.rows import LEAST_TOLERANCE, column
+from streamlearn.solvers.rows import THIN_TUBE, column
 from streamlearn.solvers.state import RHS, V0, V1, State
 
-# Added to the factor's diagonal (δ) and to the intercepts' system (μ), never to the problem:
+# This share is added to the diagonals of M (δ) and of the intercepts' system (μ), never to Q:
 # any S can then be factored, and a dependent row causes a huge direction and an exchange.
-RIDGE = 1e-13
+RIDGE = 5e-14
 
 
 @inner
@@ -20,19 +20,21 @@ def join(s: State, i: int, theta: float, edge: float) -> None:
     column(rows, s.kernels, at.n, i, q)
     rows.floor[i] = rows.ceiling[i] = edge
     # A thin tube has no breakpoint at θ = 0: its two edges are within the tolerance.
-    thin = rows.epsilon[i] < LEAST_TOLERANCE / 10
+    thin = rows.epsilon[i] == THIN_TUBE
     margin.low[m] = rows.lower[i] if thin or edge > 0 else 0.0
     margin.high[m] = rows.upper[i] if thin or edge < 0 else 0.0
     margin.row[m], margin.theta[m] = i, theta
 
     u0, u1 = rows.u0[i], rows.u1[i]
+    rho0, rho1 = s.kernels.rho * u0, s.kernels.bias_rho * u1
     for k in range(m + 1):
         j = margin.row[k]
-        border[k] = q[j] + u0 * rows.u0[j] + u1 * rows.u1[j]
-    border[m] += RIDGE
+        border[k] = q[j] + rho0 * rows.u0[j] + rho1 * rows.u1[j]
+    ridge = RIDGE * border[m]
+    border[m] += ridge
     factor.solved[V0, m], factor.solved[V1, m] = u0, u1
     factor.solved[RHS, m] = rows.shift[i] - rows.drive[i]
-    cholesky.append(factor, m, border, RIDGE)
+    cholesky.append(factor, m, border, ridge)
     at.m = m + 1
 
 

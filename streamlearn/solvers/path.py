@@ -70,11 +70,12 @@ def _direction(s: State) -> tuple[float, float]:
     v0, v1, y = factor.solved[V0], factor.solved[V1], factor.solved[RHS]
 
     # (VᵀV + μI) c = Vᵀy − e, by elimination: a determinant would lose the small pivot.
-    g00, g01, g11 = dot(v0, v0, m) + RIDGE, dot(v0, v1, m), dot(v1, v1, m) + RIDGE
+    mu = RIDGE / max(s.kernels.rho, s.kernels.bias_rho)
+    g00, g01, g11 = dot(v0, v0, m) + mu, dot(v0, v1, m), dot(v1, v1, m) + mu
     f0, f1 = dot(v0, y, m) - at.e0, dot(v1, y, m) - at.e1
-    c1 = (f1 - g01 / g00 * f0) / max(g11 - g01 / g00 * g01, RIDGE)
+    c1 = (f1 - g01 / g00 * f0) / max(g11 - g01 / g00 * g01, mu)
     c0 = (f0 - g01 * c1) / g00
-    db0, db1 = c0 + at.e0, c1 + at.e1
+    db0, db1 = c0 + s.kernels.rho * at.e0, c1 + s.kernels.bias_rho * at.e1
 
     rhs = factor.work[0]
     for k in range(0, m, WIDTH):

@@ -19,7 +19,6 @@ from streamlearn.solvers.lanes import (
 from streamlearn.solvers.state import BIAS, PRIOR, REAL, Kernels, Rows, State
 from streamlearn.solvers.vectors import add_scaled
 
-LEAST_TOLERANCE = 1e-11
 ROUNDING = 4.4e-16  # of a residual, for each unit of the condition A
 THIN_TUBE = 1e-16  # stands for ε = 0, so that only margin rows have equal limits on h
 
@@ -108,7 +107,9 @@ def survey(s: State) -> float:
         boxes += load(rows.upper, i) - load(rows.lower, i)
         sum0, sum1, nan = sum0 + theta * u0, sum1 + theta * u1, nan + 0.0 * h
     at.condition, at.largest, at.boxes = total(condition), highest(largest), total(boxes)
-    at.tolerance = max(LEAST_TOLERANCE, ROUNDING * (at.condition + 4 * (abs(b0) + abs(b1))))
+    # In a wide box, a small violation can hide a long way to go in a nearly flat direction.
+    least = min(max(1e-8 * at.n / at.boxes, 1e-14), 1e-11) if at.boxes else 1e-11
+    at.tolerance = max(least, ROUNDING * (at.condition + 4 * (abs(b0) + abs(b1))))
     check_pinned(s)
     imbalance = max(abs(total(sum0)), abs(total(sum1))) - ROUNDING * total(mass)
     violation = max(highest(worst), imbalance)

@@ -41,7 +41,7 @@ class Rows(NamedTuple):
 
 
 class Margin(NamedTuple):
-    """The set S, in the order of its factor of Q_SS + U_S U_Sᵀ + δI."""
+    """The set S, in the order of its factor of M = Q_SS + U_S diag(ρ) U_Sᵀ."""
 
     factor: cholesky.Factor
     row: Ints
@@ -72,6 +72,8 @@ class Kernels(NamedTuple):
     bias_form: Form
     gain: float
     bias_gain: float
+    rho: float  # the usual size of each of the two terms
+    bias_rho: float
     shared: bool  # K_g is K, so one evaluation serves both
     point: Floats  # scratch
 

@@ -14,7 +14,7 @@ from streamlearn.solvers.gram import TILE, Form
 from streamlearn.solvers.intercepts import midpoints
 from streamlearn.solvers.lanes import Floats, Ints, padded
 from streamlearn.solvers.margin import join_all
-from streamlearn.solvers.rows import subtract_columns, survey
+from streamlearn.solvers.rows import ROUNDING, subtract_columns, survey
 from streamlearn.solvers.state import BIAS, KINDS, NO_SAMPLE, PRIOR, REAL, Kernels
 from streamlearn.solvers.table import Y, Z
 from streamlearn.solvers.threads import WORK_PER_CALL, in_parts, parts
@@ -77,6 +77,7 @@ class SupportVectorSolver:
         self.problem, self.units, self._budget = problem, units, budget
         self._functions: list[Expansion | None] = [None, None]
         self._intercepts: tuple[float, float] | None = None
+        self._accepted = 0.0
         for guess in (warm, np.zeros_like(warm)):
             self._approach(self._lay_out(table, slots, guess))
             if self._settle(survey(self.state)):
@@ -101,7 +102,7 @@ class SupportVectorSolver:
         return not 0 < at.largest < 1 / 16
 
     def warm_start(self, slots: Ints) -> Floats:
-        """Return θ/C for the samples at these slots: the real or prior row's, and the bias row's."""
+        """Return θ/C for these slots' samples: of the real or prior row, and of the bias row."""
         rows = self.state.rows
         live = np.flatnonzero((rows.sample != NO_SAMPLE) & (rows.upper > 0))
         shares = np.zeros((max(rows.sample.max(), slots.max(initial=0)) + 1, 2))
@@ -112,7 +113,8 @@ class SupportVectorSolver:
 
     @property
     def condition(self) -> float:
-        return self.state.at.condition
+        """A, or the A whose rounding error matches a violation that had to be accepted."""
+        return max(self.state.at.condition, self._accepted / ROUNDING)
 
     def heaviest_kind(self) -> int:
         """Return the kind of row that adds most to the condition."""
@@ -184,9 +186,9 @@ class SupportVectorSolver:
 
         shared = problem.form.equals(problem.bias_form)
         gains = 1 / kappa, 1 / (kappa * problem.bias_penalty)
-        kernels = Kernels(
-            problem.form, problem.bias_form, *gains, shared, np.zeros(points.shape[1])
-        )
+        rhos = (max(part.mean() / kappa, 1e-15) if part.any() else 1.0 for part in (f_part, g_part))
+        point = np.zeros(points.shape[1])
+        kernels = Kernels(problem.form, problem.bias_form, *gains, *rhos, shared, point)
         self._recipe = Recipe(
             problem.prior_scale,
             scale,
@@ -251,6 +253,7 @@ class SupportVectorSolver:
                 due = self._events > _EVENTS_BETWEEN_REFRESHES + 4 * at.n
                 # Residuals keep the rounding error of the largest θ that they ever held.
                 if not (due or self._peak > 16 * at.tolerance):
+                    self._accepted = violation * at.tolerance if violation > 1 else 0.0
                     return True
                 self._refresh()
             elif math.isnan(violation):

@@ -25,26 +25,24 @@ def choose_radius(s: State, wanted: int) -> int:
     at = s.at
     small, large = 10 * at.tolerance, EVERY_ROW
     wanted += 2 * _count_within(s, small)
-    everyone = at.count[0] + at.count[1] + at.count[2] - at.m
-    if 2 * everyone <= 3 * wanted:
-        at.radius = EVERY_ROW
-        return everyone
+    found = at.count[0] + at.count[1] + at.count[2] - at.m
     radius = at.radius if small < at.radius < large else 0.1
-    while True:
+    if 2 * found <= 3 * wanted:
+        small = large
+    while large > 1.1 * small:
         count = _count_within(s, radius)
         if count < wanted:
             small = radius
         else:
-            large = radius
-        if count >= wanted and (2 * count <= 3 * wanted or large < 1.1 * small):
-            at.radius = radius
-            return count
+            large, found = radius, count
+            if 2 * count <= 3 * wanted:
+                break
         # Slack is spread about evenly near 0; where that guess fails, bisect.
         radius *= 1.25 * wanted / max(count, 1)
-        if large < 1.1 * small:
-            radius = large
-        elif not 1.04 * small < radius < large / 1.04:
+        if not 1.04 * small < radius < large / 1.04:
             radius = math.sqrt(small) * math.sqrt(large)
+    at.radius = large
+    return found
 
 
 @inner

@@ -1,0 +1,97 @@
+import pickle
+
+import pytest
+from support import assert_same, wave
+
+from streamlearn import SVR, Add, InputError, Label, Models, Predict, PriorSVR, Remove, Reply, load
+from streamlearn.events import decode, encode
+
+X, Y, Z = (part.tolist() for part in wave(40))
+
+
+def test_the_documented_events_decode_and_replies_encode():
+    lines = [
+        '{"op": "predict", "id": 1, "x": {"load": 0.6}}',
+        '{"op": "add", "id": "run-1", "x": {"load": 0.5}, "y": 30, "prior": 33, "w": 1.0}',
+        '{"op": "predict", "id": "q-9", "x": {"load": 0.6}, "prior": 36, "hold": true}',
+        '{"op": "label", "id": "q-9", "y": 33.5}',
+        '{"op": "remove", "id": "run-1"}',
+    ]
+    model = PriorSVR()
+    empty, full = model.apply(map(decode, lines))
+    assert empty == Reply("1", "default", None, 0, "the model holds no samples")
+    assert encode(full) == b'{"id":"q-9","model":"default","prediction":33.0,"n_samples":1}'
+    assert model.samples() == [("q-9", {"load": 0.6}, 33.5, 36.0, 1.0)]
+
+
+@pytest.mark.parametrize(
+    "message", [b"{", b"null", b"", b"\xff", b'{"op": "add"}', b'{"op": "add", "x": {}, "yy": 1}']
+)
+def test_what_is_not_an_event_is_refused(message):
+    with pytest.raises(InputError, match="not an event"):
+        decode(message)
+
+
+def test_replies_equal_the_calls_made_one_by_one():
+    events, expected, reference = [], [], PriorSVR(window=10)
+    for i in range(0, 40, 4):
+        for j in (i, i + 1):
+            events.append(Add(X[j], Y[j], Z[j]))
+            reference.learn_one(X[j], Y[j], prior=Z[j])
+        for j in range(i):
+            prior = Z[j] if j % 3 else None
+            events.append(Predict(X[j], prior))
+            expected.append(reference.predict_one(X[j], prior=prior))
+    replies = PriorSVR(window=10).apply(events)
+    assert [reply.prediction for reply in replies] == pytest.approx(expected, abs=1e-9)
+
+
+def test_unknown_ids_are_counted_and_the_held_table_is_bounded():
+    model = SVR(max_held=2)
+    model.apply([Predict(X[i], id=i, hold=True) for i in range(3)])
+    model.apply([Label(0, 1.0), Label(1, 1.0), Label(1, 2.0), Remove("nobody")])
+    assert (model.unknown_ids, model.n_samples, model.n_held) == (3, 1, 1)
+
+
+def test_bad_events_can_be_skipped():
+    events = [
+        Add(X[0], 1.0),
+        Add([1.0], 1.0),
+        "add",
+        Add(X[1], 1.0, prior=2.0),
+        Predict(X[1], hold=True),
+        Add(X[1], 1.0, model="other"),
+        Add(X[1]),
+        Predict(X[2]),
+    ]
+    model, skipped = SVR(), []
+    replies = model.apply(events, lambda position, error: skipped.append(position))
+    assert skipped == [1, 2, 3, 4, 5, 6]
+    assert [(reply.prediction, reply.n_samples) for reply in replies] == [(1.0, 1)]
+
+
+def test_models_are_kept_apart_and_stored_together(tmp_path):
+    names = ["north", "../south"]
+    models = Models(PriorSVR(window=15))
+    models.apply(Add(X[i], Y[i], Z[i], model=names[i % 2]) for i in range(40))
+    models.apply([Predict(X[0], 1.0, "q", True, "new"), Predict(X[0], model="typo")])
+    models.save(tmp_path / "all.slm")
+    for copy in (load(tmp_path / "all.slm"), pickle.loads(pickle.dumps(models))):
+        assert list(copy) == [*names, "new"]
+        for k, name in enumerate(names):
+            alone = PriorSVR(window=15)
+            alone.learn_many(X[k::2], Y[k::2], prior=Z[k::2])
+            assert_same(copy[name], alone, X)
+        copy.apply([Label("q", 3.0, model="new")])
+        assert copy["new"].samples()[0].prior == 1.0
+
+
+def test_a_failed_call_is_undone_in_every_model():
+    models = Models(SVR())
+    models.apply([Add(X[0], 1.0, id=1, model="a")])
+    with pytest.raises(InputError, match="event 3"):
+        models.apply(
+            [Remove(1, "a"), Add(X[0], 1.0, model="b"), Predict(X[0], model="a"), Add(X[0])]
+        )
+    assert list(models) == ["a"]
+    assert models["a"].predict_one(X[0]) == 1.0
