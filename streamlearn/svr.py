@@ -1,17 +1,15 @@
 """Online support vector regression, with and without prior knowledge."""
 
-import math
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from river import base
 
-from streamlearn.errors import ConditionWarning, InputError
+from streamlearn.errors import ConditionWarning
 from streamlearn.kernels import Kernel
-from streamlearn.shell import features
-from streamlearn.shell.learner import MAX_HELD, MAX_MEMORY, ExactLearner, Id, Verification
+from streamlearn.shell.learner import MAX_HELD, MAX_MEMORY, Verification
+from streamlearn.shell.regressor import F, G, PriorRegressor, Regression, Regressor
 from streamlearn.solvers.expansion import Expansion
 from streamlearn.solvers.lanes import Floats, Ints
 from streamlearn.solvers.statistics import Statistics
@@ -21,12 +19,10 @@ from streamlearn.svr_settings import Settings, columns, units
 if TYPE_CHECKING:
     from streamlearn import batch
 
-_F, _G = 0, 1
 _MOST_CONDITION = 1e6
-_OVERFLOW = "x is so far from the samples that the kernel overflows"
 
 
-class _SupportVectorRegression(ExactLearner[SupportVectorSolver], base.Regressor):
+class _SupportVectorRegression(Regression[SupportVectorSolver]):
     _hints = 2
 
     def __init__(self) -> None:
@@ -47,7 +43,7 @@ class _SupportVectorRegression(ExactLearner[SupportVectorSolver], base.Regressor
 
         def served(points: Floats) -> Floats:
             arranged, _ = self._arrange_query(snapshot.features, points)
-            return np.array([self._at_many(which, arranged, []) for which in (_F, _G)])
+            return np.array([self._at_many(which, arranged, []) for which in (F, G)])
 
         with self._lock:
             condition, snapshot = float(self._solver().condition), self._snapshot()
@@ -76,7 +72,7 @@ class _SupportVectorRegression(ExactLearner[SupportVectorSolver], base.Regressor
         self, solver: SupportVectorSolver, names: Sequence[str], statistics: Statistics
     ) -> bool:
         problem = self._settings.problem(names, statistics)
-        return solver.units.suit(units(statistics)) and solver.problem.equals(problem)
+        return solver.units.suit(units(statistics)) and solver.adopt(problem)
 
     def _solver(self) -> SupportVectorSolver:
         solver = self._engine.solver(self)
@@ -99,45 +95,8 @@ class _SupportVectorRegression(ExactLearner[SupportVectorSolver], base.Regressor
         known = columns(self._store.features.names, self._engine.statistics)
         return function.widened(self._settings.kernels[which].form(known.with_zeros(extra)))
 
-    def _at(self, which: int, x: Any) -> float:
-        with self._lock:
-            point, extra = self._query(x)
-            value = self._function(which, extra).at(point) if self._store else 0.0
-        if not math.isfinite(value):
-            raise InputError(_OVERFLOW)
-        return value
 
-    def _at_many(self, which: int, points: Floats, extra: list[str]) -> Floats:
-        if not (self._store and len(points)):
-            return np.zeros(len(points))
-        values = self._function(which, extra).at_many(points)
-        for row in np.flatnonzero(~np.isfinite(values))[:1]:
-            raise InputError(f"row {row}: {_OVERFLOW}")
-        return values
-
-    def _predict(self, x: Any, prior: float | None) -> float:
-        if prior is None:
-            return self._at(_F, x)
-        with self._lock:
-            bias = self._at(_G, x)
-            return prior * float(self.prior_scale) - (bias if self._store.real else 0.0)
-
-    def _predict_many(self, which: int, X: Any, prior: Any = None) -> Any:
-        names, values, frame = features.matrix(X)
-        with self._lock:
-            points, extra = self._arrange_query(names, values)
-            if prior is None:
-                result = self._at_many(which, points, extra)
-            else:
-                result = features.vector(prior, "prior", len(points), gaps=True) * self.prior_scale
-                given = ~np.isnan(result)
-                result[~given] = self._at_many(_F, points[~given], extra)
-                if self._store.real:
-                    result[given] -= self._at_many(_G, points[given], extra)
-        return features.like(result, frame, "bias" if which == _G else "prediction")
-
-
-class SVR(_SupportVectorRegression):
+class SVR(_SupportVectorRegression, Regressor[SupportVectorSolver]):
     """ε-insensitive support vector regression that learns and forgets exactly.
 
     A setting left as None follows the samples held, so raw data needs no scaler.
@@ -185,26 +144,8 @@ class SVR(_SupportVectorRegression):
         self.sparse, self.max_memory, self.max_held = sparse, max_memory, max_held
         super().__init__()
 
-    def learn_one(self, x: Any, y: Any, w: float = 1.0, *, id: Id | None = None) -> None:
-        """Add a sample. A known `id` replaces its sample."""
-        self._learn_one(x, y, None, w, id)
 
-    def learn_many(
-        self, X: Any, y: Any, w: Any = None, *, ids: Iterable[Id | None] | None = None
-    ) -> None:
-        """Add samples in one atomic update, which ends as adding them one by one would."""
-        self._learn_many(X, y, None, w, ids)
-
-    def predict_one(self, x: Any, *, id: Id | None = None) -> float:
-        """Return f(x). `id` is ignored: river passes a row's extras here too."""
-        return self._at(_F, x)
-
-    def predict_many(self, X: Any) -> Any:
-        """Return f for each row: a series for a frame, otherwise an array."""
-        return self._predict_many(_F, X)
-
-
-class PriorSVR(_SupportVectorRegression):
+class PriorSVR(_SupportVectorRegression, PriorRegressor[SupportVectorSolver]):
     """Support vector regression on real samples and on biased prior samples, exact and online.
 
     It learns two functions together: f predicts the truth, and g the prior's bias. A setting left
@@ -227,6 +168,7 @@ class PriorSVR(_SupportVectorRegression):
 
     Examples
     --------
+    >>> import math
     >>> model = PriorSVR()
     >>> for i in range(50):
     ...     model.learn_one({"load": i / 10}, prior=math.sin(i / 10) + 3)
@@ -240,8 +182,6 @@ class PriorSVR(_SupportVectorRegression):
     Liu, Xu, Duan, Qiu and Tan (2021). Accurate on-line support vector regression incorporated
     with compensated prior knowledge. Neural Computing and Applications.
     """
-
-    takes_prior = True
 
     def __init__(
         self,
@@ -269,51 +209,3 @@ class PriorSVR(_SupportVectorRegression):
         self.window, self.prior_window = window, prior_window
         self.sparse, self.max_memory, self.max_held = sparse, max_memory, max_held
         super().__init__()
-
-    def learn_one(
-        self,
-        x: Any,
-        y: Any = None,
-        w: float = 1.0,
-        *,
-        prior: float | None = None,
-        id: Id | None = None,
-    ) -> None:
-        """Add a real sample, or a prior sample if there is no `y`. A known `id` is replaced."""
-        self._learn_one(x, y, prior, w, id)
-
-    def learn_many(
-        self,
-        X: Any,
-        y: Any = None,
-        w: Any = None,
-        *,
-        prior: Any = None,
-        ids: Iterable[Id | None] | None = None,
-    ) -> None:
-        """Add samples in one atomic update. NaN in `y` or `prior` means that the row lacks it."""
-        self._learn_many(X, y, prior, w, ids)
-
-    def forget_prior(self) -> None:
-        """Drop all that came from the prior: the prior samples, and every other prior value."""
-        with self._call():
-            self._store.drop_priors()
-            self._held.drop_priors()
-            self._engine.invalidate()
-            self._solver()
-
-    def predict_one(self, x: Any, *, prior: float | None = None, id: Id | None = None) -> float:
-        """Return f(x) or, given the prior's value, prior − g(x). `id` is ignored."""
-        return self._predict(x, self._check_prior(prior))
-
-    def predict_many(self, X: Any, *, prior: Any = None) -> Any:
-        """Predict each row as `predict_one` would. NaN in `prior` means that the row lacks it."""
-        return self._predict_many(_F, X, prior)
-
-    def predict_bias_one(self, x: Any) -> float:
-        """Return g(x), by how much the prior is too high."""
-        return self._at(_G, x)
-
-    def predict_bias_many(self, X: Any) -> Any:
-        """Return g for each row."""
-        return self._predict_many(_G, X)

@@ -21,7 +21,7 @@ from streamlearn.shell.engine import Engine, S
 from streamlearn.shell.features import Features
 from streamlearn.shell.files import Snapshot
 from streamlearn.shell.held import Held, Waiting
-from streamlearn.shell.store import Store
+from streamlearn.shell.store import Store, used
 from streamlearn.solvers.lanes import Floats, Ints
 from streamlearn.solvers.statistics import Statistics
 from streamlearn.solvers.table import Y, Z
@@ -234,7 +234,7 @@ class ExactLearner(base.Estimator, Generic[S]):
         With `on_error`, a bad event is passed to it, by position and error, and is skipped.
         """
 
-        def only_this(name: str) -> Self:
+        def only_this(name: str) -> ExactLearner:
             if name != DEFAULT_MODEL:
                 raise InputError(f"the event is for model {name!r}; use Models to keep many")
             return self
@@ -337,8 +337,7 @@ class ExactLearner(base.Estimator, Generic[S]):
             return {}
         ids = [None if id is None else checks.identifier(id) for id in ids or [None] * len(table)]
         self._check_prior(next(iter(table[~np.isnan(table[:, Z]), Z]), None))
-        used = table[:, :Y].any(axis=0) | (not self.sparse)
-        self._make_room_for(name for name, is_used in zip(names, used, strict=True) if is_used)
+        self._make_room_for(used(names, table) if self.sparse else names)
         arranged = self._store.features.arrange(names, table[:, :Y])
         return self._store.add_many(np.hstack([arranged, table[:, Y:]]), ids)
 

@@ -15,6 +15,11 @@ from streamlearn.solvers.table import W, Y, Z
 _BOOKKEEPING_BYTES = 250  # for each sample
 
 
+def used(names: Sequence[str], table: Floats) -> list[str]:
+    """Return the features that are not 0 in every row."""
+    return [names[j] for j in np.flatnonzero(table[:, :Y].any(axis=0)).tolist()]
+
+
 class _Checkpoint(NamedTuple):
     features: Features
     table: Floats
@@ -27,6 +32,10 @@ class Store:
 
     `added` and `removed` are the slots that the solver has yet to hear of.
     """
+
+    added: dict[int, None]
+    removed: list[int]
+    _checkpoint: _Checkpoint
 
     def __init__(self, window: int | None, prior_window: int | None) -> None:
         self._windows = window, prior_window
@@ -96,9 +105,7 @@ class Store:
         self._set_table(self.features, table)
 
     def used_names(self) -> list[str]:
-        """Return the features that are not 0 in every sample."""
-        used = self.table[self.slots(), :Y].any(axis=0)
-        return [name for name, is_used in zip(self.features.names, used, strict=True) if is_used]
+        return used(self.features.names, self.table[self.slots()])
 
     def rearranged(self, features: Features, slots: Ints | slice) -> Floats:
         """Return a table of these slots, with other columns."""
@@ -128,8 +135,7 @@ class Store:
         self.prior = OrderedDict.fromkeys(slot for slot in slots if is_prior[slot])
         self._slot_of = {id: slot for slot in slots if (id := self.ids[slot]) is not None}
         self._free = sorted(set(range(len(self.table))).difference(slots), reverse=True)
-        self.added: dict[int, None] = {}
-        self.removed: list[int] = []
+        self.added, self.removed = {}, []
         self._checkpoint = _Checkpoint(self.features, self.table, self._clock, [])
 
     def _seat(self, id: str | None, real: bool, w: float) -> int | None:

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from streamlearn.solvers.gram import TILE
-from streamlearn.solvers.jit import entry, inner
+from streamlearn.solvers.jit import entry, hot_entry, inner
 from streamlearn.solvers.lanes import Floats, Ints
 from streamlearn.solvers.margin import drop
 from streamlearn.solvers.rows import THIN_TUBE, check_pinned, column, kind_of, place
@@ -96,7 +96,7 @@ def _retire(s: State, i: int) -> bool:
     return rows.theta[i] == 0
 
 
-@entry
+@hot_entry
 def exchange(s: State, recipe: Recipe, table: Floats, added: Ints, removed: Ints) -> bool:
     """Retire the removed samples' rows and admit the added ones'. Return whether θ is optimal."""
     rows, optimal = s.rows, True

@@ -7,7 +7,7 @@ import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
@@ -55,6 +55,24 @@ def entry(function: F) -> F:
         return numba.njit(function, cache=_CACHE is not None, **_OPTIONS)
     finally:
         numba.config.CACHE_DIR = users_folder
+
+
+def hot_entry(function: F) -> F:
+    """Compile an entry whose argument types never vary, and skip Numba's look at them.
+
+    For a tuple of forty arrays, that look takes longer than a small model's whole update.
+    """
+    dispatcher: Any = entry(function)
+    compiled = function if numba.config.DISABLE_JIT else None
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        if compiled is None:
+            compiled = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        return compiled(*arguments)
+
+    return cast(F, call)
 
 
 def inner(function: F) -> F:

@@ -6,7 +6,7 @@ rows and the intercepts move so that the watched rows stay optimal. See docs/sol
 
 from streamlearn.solvers import cholesky
 from streamlearn.solvers.gram import TILE
-from streamlearn.solvers.jit import entry, inner
+from streamlearn.solvers.jit import hot_entry, inner
 from streamlearn.solvers.lanes import WIDTH, load, store
 from streamlearn.solvers.margin import RIDGE, drop, join
 from streamlearn.solvers.rows import column, place
@@ -37,7 +37,7 @@ def _solve_right_hand_side(s: State) -> None:
     cholesky.solve_lower(margin.factor, m, rhs, margin.factor.solved[RHS])
 
 
-@entry
+@hot_entry
 def begin(s: State, wanted: int) -> int:
     """Start a round from the true residuals. If the watch is too small, return the room needed."""
     at, rows, margin = s.at, s.rows, s.margin
@@ -167,7 +167,7 @@ def _finish(s: State) -> None:
         margin.theta[k] = rows.theta[i] = rows.goal[i] = theta
 
 
-@entry
+@hot_entry
 def follow(s: State) -> int:
     """Go from breakpoint to breakpoint until the round is over, or Python is needed."""
     at, margin, watch = s.at, s.margin, s.watch
@@ -199,7 +199,7 @@ def follow(s: State) -> int:
     return ROUND_OVER
 
 
-@entry
+@hot_entry
 def close(s: State, start: int, stop: int) -> None:
     """The closing pass: bring r up to date with the margin's θ, over these tiles of rows."""
     margin = s.margin

@@ -3,7 +3,7 @@
 import math
 
 from streamlearn.solvers.gram import TILE, kernel_row
-from streamlearn.solvers.jit import entry, inner
+from streamlearn.solvers.jit import entry, hot_entry, inner
 from streamlearn.solvers.lanes import (
     WIDTH,
     Floats,
@@ -87,7 +87,7 @@ def check_pinned(s: State) -> None:
             first = kind_of(rows, i)
 
 
-@entry
+@hot_entry
 def survey(s: State) -> float:
     """Measure every row's slack. Return the worst violation of optimality, in tolerances."""
     at, rows = s.at, s.rows

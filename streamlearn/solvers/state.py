@@ -1,5 +1,6 @@
 """The arrays of the path solver, in the symbols of docs/model.md and in the solver's units."""
 
+import ctypes
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,34 +79,34 @@ class Kernels(NamedTuple):
     point: Floats  # scratch
 
 
-SCALARS = np.dtype(
-    [
-        ("n", np.int64),  # rows in use, free ones included: a multiple of TILE
-        ("m", np.int64),  # rows in S
-        ("watched", np.int64),
-        ("driven", np.int64),
-        ("count", np.int64, 3),  # live rows of each kind
-        ("b0", np.float64),
-        ("b1", np.float64),
-        ("e0", np.float64),  # the change in U_Sᵀθ_S that the round must make
-        ("e1", np.float64),
-        ("left", np.float64),  # 1 − τ
-        ("radius", np.float64),  # rows with less slack are watched
-        ("patience", np.int64),  # breakpoints left before the round is cut short
-        ("breakpoints", np.int64),
-        ("rounds", np.int64),
-        ("tolerance", np.float64),
-        ("condition", np.float64),  # A
-        ("largest", np.float64),  # of Q's diagonal
-        ("boxes", np.float64),  # Σ (upper − lower)
-        ("pinned", np.int64),  # whether S alone makes the intercepts unique
-    ],
-    align=True,
-)
+class Scalars(ctypes.Structure):
+    """Compiled code sees these as a NumPy record, which Python reads thirty times more slowly."""
+
+    _fields_ = (
+        ("n", ctypes.c_int64),  # rows in use, free ones included: a multiple of TILE
+        ("m", ctypes.c_int64),  # rows in S
+        ("watched", ctypes.c_int64),
+        ("driven", ctypes.c_int64),
+        ("count", ctypes.c_int64 * 3),  # live rows of each kind
+        ("b0", ctypes.c_double),
+        ("b1", ctypes.c_double),
+        ("e0", ctypes.c_double),  # the change in U_Sᵀθ_S that the round must make
+        ("e1", ctypes.c_double),
+        ("left", ctypes.c_double),  # 1 − τ
+        ("radius", ctypes.c_double),  # rows with less slack are watched
+        ("patience", ctypes.c_int64),  # breakpoints left before the round is cut short
+        ("breakpoints", ctypes.c_int64),
+        ("rounds", ctypes.c_int64),
+        ("tolerance", ctypes.c_double),
+        ("condition", ctypes.c_double),  # A
+        ("largest", ctypes.c_double),  # of Q's diagonal
+        ("boxes", ctypes.c_double),  # Σ (upper − lower)
+        ("pinned", ctypes.c_int64),  # whether S alone makes the intercepts unique
+    )
 
 
 class State(NamedTuple):
-    at: Any  # a record of SCALARS
+    at: Any  # a record of Scalars
     rows: Rows
     margin: Margin
     watch: Watch
@@ -144,7 +145,7 @@ def allocate(kernels: Kernels, rows: int, margin: int, watched: int) -> State:
     all_rows.sample[:] = NO_SAMPLE
     all_rows.floor[:], all_rows.ceiling[:], all_rows.slack[:] = -np.inf, np.inf, np.inf
     return State(
-        np.zeros(1, np.dtype((np.record, SCALARS)))[0],
+        np.zeros(1, np.dtype((np.record, np.dtype(Scalars))))[0],
         all_rows,
         _vectors(
             Margin,

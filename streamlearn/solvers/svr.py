@@ -15,7 +15,7 @@ from streamlearn.solvers.intercepts import midpoints
 from streamlearn.solvers.lanes import Floats, Ints, padded
 from streamlearn.solvers.margin import join_all
 from streamlearn.solvers.rows import ROUNDING, subtract_columns, survey
-from streamlearn.solvers.state import BIAS, KINDS, NO_SAMPLE, PRIOR, REAL, Kernels
+from streamlearn.solvers.state import BIAS, KINDS, NO_SAMPLE, PRIOR, REAL, Kernels, State
 from streamlearn.solvers.table import Y, Z
 from streamlearn.solvers.threads import WORK_PER_CALL, in_parts, parts
 
@@ -35,10 +35,6 @@ class Problem(NamedTuple):
     prior_scale: float
     C: tuple[float, float, float]
     epsilon: tuple[float, float, float]
-
-    def equals(self, other: "Problem") -> bool:
-        same_kernels = self.form.equals(other.form) and self.bias_form.equals(other.bias_form)
-        return same_kernels and self[2:] == other[2:]
 
 
 class Units(NamedTuple):
@@ -65,6 +61,8 @@ class SupportVectorSolver:
     the most bytes to allocate. After an exception, only `warm_start` may be used.
     """
 
+    state: State
+
     def __init__(
         self,
         problem: Problem,
@@ -86,8 +84,8 @@ class SupportVectorSolver:
 
     def update(self, table: Floats, added: Ints, removed: Ints, budget: float) -> bool:
         """Move along the path to the new samples. If False, a new solver must take over."""
-        at, events = self.state.at, len(added) + len(removed)
-        live = sum(at.count.tolist())
+        at, events = self._at, len(added) + len(removed)
+        live = sum(at.count)
         if events > 16 + live // 2 or events * self._column_work() > WORK_PER_CALL:
             return False
         self._functions, self._intercepts, self._budget = [None, None], None, budget
@@ -100,6 +98,24 @@ class SupportVectorSolver:
         if not (optimal or self._settle(math.inf)):
             return False
         return not 0 < at.largest < 1 / 16
+
+    def adopt(self, problem: Problem) -> bool:
+        """Take these settings if they differ only for kinds of row that are absent."""
+        own = self.problem
+        same = (
+            own.bias_penalty == problem.bias_penalty
+            and own.form.equals(problem.form)
+            and own.bias_form.equals(problem.bias_form)
+            and all(
+                (own.C[kind], own.epsilon[kind]) == (problem.C[kind], problem.epsilon[kind])
+                for kind in KINDS
+                if self._at.count[kind]
+            )
+        )
+        if same:
+            self.problem = problem
+            self._set_recipe()
+        return same
 
     def warm_start(self, slots: Ints) -> Floats:
         """Return θ/C for these slots' samples: of the real or prior row, and of the bias row."""
@@ -114,7 +130,7 @@ class SupportVectorSolver:
     @property
     def condition(self) -> float:
         """A, or the A whose rounding error matches a violation that had to be accepted."""
-        return max(self.state.at.condition, self._accepted / ROUNDING)
+        return max(self._at.condition, self._accepted / ROUNDING)
 
     def heaviest_kind(self) -> int:
         """Return the kind of row that adds most to the condition."""
@@ -125,7 +141,7 @@ class SupportVectorSolver:
         """Return f (0) or g (1), in the user's units."""
         function = self._functions[which]
         if function is None:
-            at, rows, _, _, kernels = self.state
+            at, rows, kernels = self._at, self.state.rows, self.state.kernels
             if self._intercepts is None:
                 self._intercepts = self._find_intercepts()
             form = kernels.bias_form if which else kernels.form
@@ -136,10 +152,10 @@ class SupportVectorSolver:
         return function
 
     def _find_intercepts(self) -> tuple[float, float]:
-        at = self.state.at
+        at = self._at
         scale, centre, bias_centre = self.units
-        reals, biases, priors = at.count.tolist()
-        b, b_g = (float(at.b0), float(at.b1)) if at.pinned else self._midpoints()
+        reals, biases, priors = at.count
+        b, b_g = (at.b0, at.b1) if at.pinned else self._midpoints()
         if not reals:
             return scale * (b + b_g) + (centre + bias_centre), 0.0
         return scale * b + centre, scale * b_g + bias_centre if biases or priors else 0.0
@@ -157,7 +173,7 @@ class SupportVectorSolver:
         return midpoints(self._kinds()[live], *terms)
 
     def _column_work(self) -> int:
-        return (int(self.state.at.n) + TILE) * (10 + len(self.problem.form.scale))
+        return (self._at.n + TILE) * (10 + len(self.problem.form.scale))
 
     def _check_budget(self, capacity: tuple[int, int, int]) -> None:
         if state.size(len(self.problem.form.scale), *capacity) > self._budget:
@@ -170,9 +186,19 @@ class SupportVectorSolver:
         self._check_budget((rows or old[0], margin or old[1], watched or old[2]))
         self.state = state.resized(self.state, *self._capacity)
 
+    def _set_recipe(self) -> None:
+        problem, (scale, centre, bias_centre) = self.problem, self.units
+        self._recipe = Recipe(
+            problem.prior_scale,
+            scale,
+            np.array([centre, bias_centre, centre + bias_centre]),
+            np.array(problem.epsilon) / scale,
+            np.array(problem.C) * (self._kappa / scale),
+        )
+
     def _lay_out(self, table: Floats, slots: Ints, warm: Floats) -> Ints:
         """Write all rows, sorted by kind, at the warm θ. Return where each kind starts."""
-        problem, (scale, centre, bias_centre) = self.problem, self.units
+        problem = self.problem
         real, has_prior = ~np.isnan(table[slots, Y]), ~np.isnan(table[slots, Z])
         members = real, real & has_prior, ~real
         points = table[slots, :Y]
@@ -186,24 +212,22 @@ class SupportVectorSolver:
 
         shared = problem.form.equals(problem.bias_form)
         gains = 1 / kappa, 1 / (kappa * problem.bias_penalty)
-        rhos = (max(part.mean() / kappa, 1e-15) if part.any() else 1.0 for part in (f_part, g_part))
-        point = np.zeros(points.shape[1])
-        kernels = Kernels(problem.form, problem.bias_form, *gains, *rhos, shared, point)
-        self._recipe = Recipe(
-            problem.prior_scale,
-            scale,
-            np.array([centre, bias_centre, centre + bias_centre]),
-            np.array(problem.epsilon) / scale,
-            np.array(problem.C) * (kappa / scale),
+        rho, bias_rho = (
+            max(part.mean() / kappa, 1e-15) if part.any() else 1.0 for part in (f_part, g_part)
         )
+        point = np.zeros(points.shape[1])
+        kernels = Kernels(problem.form, problem.bias_form, *gains, rho, bias_rho, shared, point)
+        self._kappa = kappa
+        self._set_recipe()
         starts = np.cumsum([0, *(padded(len(part)) for part in diagonals)])
         n = padded(starts[-1], TILE)
         self._check_budget((n + TILE, 16, 64))
         self.state = s = state.allocate(kernels, *self._capacity)
-        s.at.n = n
+        self._at = state.Scalars.from_buffer(s.at.base)
+        self._at.n = n
         guess = np.clip(np.nan_to_num(warm), -1, 1)
         for kind, chosen in enumerate(members):
-            count = s.at.count[kind] = len(diagonals[kind])
+            count = self._at.count[kind] = len(diagonals[kind])
             part = slice(starts[kind], starts[kind] + count)
             write_all(s, self._recipe, table, slots[chosen], kind, starts[kind])
             s.rows.diagonal[part] = diagonals[kind] / kappa
@@ -216,14 +240,14 @@ class SupportVectorSolver:
         """Recompute the residuals from the samples, which ends any drift."""
         s = self.state
         s.rows.r[:] = s.rows.t
-        for start, stop in parts(s.at.n, self._column_work()):
+        for start, stop in parts(self._at.n, self._column_work()):
             subtract_columns(s, start, stop)
         self._events, self._peak = 0, 0.0
 
     def _approach(self, starts: Ints) -> None:
         """Bring θ near the optimum, and set up the margin and the intercepts to match."""
         s = self.state
-        rows, present = s.rows, [kind for kind in KINDS if s.at.count[kind]]
+        rows, present = s.rows, [kind for kind in KINDS if self._at.count[kind]]
         moves = max(1, WORK_PER_CALL // (3 * self._column_work()))
         sums = [rows.theta[starts[kind] : starts[kind + 1]].sum() for kind in KINDS]
         flow = sorted([sums[REAL], sums[BIAS], -sums[PRIOR]])[1] if len(present) == 3 else 0.0
@@ -232,12 +256,12 @@ class SupportVectorSolver:
             while abs(excess) > 1e-9:
                 excess = approach.balance(s, starts[kind], starts[kind + 1], excess, moves)
         ends = np.zeros((3, 2), np.int64)
-        for start, stop in parts(MOVES * s.at.n, 3 * self._column_work()):
+        for start, stop in parts(MOVES * self._at.n, 3 * self._column_work()):
             if approach.descend(s, starts, ends, NEAR, stop - start):
                 break
 
         rows.goal[:] = rows.theta
-        s.at.b0, s.at.b1 = self._midpoints()
+        self._at.b0, self._at.b1 = self._midpoints()
         inside = np.flatnonzero(rows.floor == rows.ceiling)
         self._reserve(margin=_roomy(len(inside)))
         for start, stop in parts(len(inside), self._column_work() + len(inside) ** 2):
@@ -245,7 +269,7 @@ class SupportVectorSolver:
 
     def _settle(self, violation: float) -> bool:
         """Run rounds until no row violates optimality. Return whether that came about."""
-        at = self.state.at
+        at = self._at
         wanted = int(WATCH[0] + WATCH[1] * at.m + WATCH[2] * at.n)
         for done in range(_ROUNDS):
             self._peak = max(self._peak, at.tolerance)
@@ -264,7 +288,7 @@ class SupportVectorSolver:
         return False
 
     def _round(self, wanted: int) -> None:
-        at = self.state.at
+        at = self._at
         while needed := path.begin(self.state, wanted):
             self._reserve(watched=_roomy(needed))
         while (stop := path.follow(self.state)) != path.ROUND_OVER:
