@@ -1,0 +1,1 @@
+"""Speed against peers that are timed in the same run. See docs/speed.md."""
