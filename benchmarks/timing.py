@@ -1,8 +1,9 @@
 """How everything is timed and reported."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 import numba
 from threadpoolctl import threadpool_limits
@@ -19,7 +20,7 @@ def threads(count: int) -> Iterator[None]:
         numba.config.NUMBA_NUM_THREADS = before
 
 
-def one_thread():
+def one_thread() -> AbstractContextManager[None]:
     return threads(1)
 
 
@@ -31,3 +32,24 @@ def seconds(action: Callable[[], object], repeats: int = 1) -> float:
         action()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def check(*models: Any) -> None:
+    """A time counts only if the model that it gave is exact."""
+    for model in models:
+        verdict = model.verify()
+        if not verdict.ok:
+            raise SystemExit(f"a timed model is not exact: {verdict}")
+
+
+def table(header: str, rows: Iterable[Iterable[object]]) -> None:
+    """Print a Markdown table, each row as soon as it is measured. `header` has | between names."""
+    print(f"\n| {header} |\n|{'---|' * (header.count('|') + 1)}")
+    for row in rows:
+        print(f"| {' | '.join(map(_cell, row))} |", flush=True)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)

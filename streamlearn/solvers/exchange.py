@@ -11,9 +11,10 @@ from streamlearn.solvers.rows import THIN_TUBE, check_pinned, column, kind_of, p
 from streamlearn.solvers.state import BIAS, NO_SAMPLE, PRIOR, REAL, Rows, State
 from streamlearn.solvers.table import W, Y, Z
 from streamlearn.solvers.vectors import dot
+from streamlearn.solvers.watch import vacate
 
 # A new violator's θ is driven to its bound, unless the bound is so far that it will not get there.
-_DRIVE_RATIO = 100.0
+_DRIVE_RATIO = 30.0
 
 
 class Recipe(NamedTuple):
@@ -88,6 +89,9 @@ def _retire(s: State, i: int) -> bool:
         while s.margin.row[k] != i:
             k += 1
         drop(s, k)
+    for p in range(s.at.watched):
+        if s.watch.row[p] == i:
+            vacate(s, p)
     s.at.count[kind_of(rows, i)] -= 1
     rows.sample[i] = NO_SAMPLE
     rows.floor[i], rows.ceiling[i], rows.slack[i] = -math.inf, math.inf, math.inf

@@ -10,12 +10,11 @@ from streamlearn.solvers.jit import hot_entry, inner
 from streamlearn.solvers.lanes import WIDTH, load, store
 from streamlearn.solvers.margin import RIDGE, drop, join
 from streamlearn.solvers.rows import column, place
-from streamlearn.solvers.state import RHS, V0, V1, State
+from streamlearn.solvers.state import NO_SAMPLE, RHS, V0, V1, State
 from streamlearn.solvers.threads import WORK_PER_CALL
 from streamlearn.solvers.vectors import add_lines, add_scaled, clear, dot
 from streamlearn.solvers.watch import (
     choose_radius,
-    fill_line,
     vacate,
     watch_leaver,
     watch_nearest,
@@ -45,6 +44,10 @@ def begin(s: State, wanted: int) -> int:
         i = margin.row[k]
         rows.shift[i] = rows.floor[i] - (at.b0 * rows.u0[i] + at.b1 * rows.u1[i] - rows.r[i])
         rows.slack[i] = 0.0
+    for k in range(at.driven):
+        i = rows.driven[k]
+        if rows.sample[i] != NO_SAMPLE:
+            rows.slack[i] = 0.0  # its own drive moves it fastest of all, so it must be watched
     watched = choose_radius(s, wanted)
     if watched >= len(s.watch.row):
         return watched
@@ -57,7 +60,7 @@ def begin(s: State, wanted: int) -> int:
     at.e0, at.e1 = -dot(rows.u0, rows.goal, at.n), -dot(rows.u1, rows.goal, at.n)
     _solve_right_hand_side(s)
     at.left, at.patience = 1.0, 1000 + 20 * (at.m + watched + at.driven)
-    watch_nearest(s)
+    watch_nearest(s, watched)
     at.rounds += 1
     return 0
 
@@ -123,7 +126,8 @@ def _enter(s: State, p: int, edge: float) -> None:
     driven_by = rows.goal[i] - rows.theta[i]
     vacate(s, p)
     join(s, i, rows.goal[i] - at.left * driven_by, edge)
-    fill_line(s, line)
+    for k in range(at.watched):
+        watch.block[line, k] = s.margin.columns[line, watch.row[k]]
     if driven_by != 0:
         # It met the tube before its goal, so the margin takes over from the drive.
         rows.goal[i] = rows.theta[i]
@@ -158,7 +162,7 @@ def _finish(s: State) -> None:
         if rows.theta[i] != rows.goal[i]:
             rows.driven[unfinished] = i
             unfinished += 1
-    at.driven, at.watched = unfinished, 0
+    at.driven = unfinished
     clear(margin.rate, at.m + 1)
     for k in range(at.m):
         i = margin.row[k]

@@ -63,6 +63,7 @@ class Watch(NamedTuple):
     ceiling: Floats
     push: Floats  # dh/dτ from drives and shifts
     rate: Floats  # dh/dτ
+    fresh: Ints  # scratch: the places that a round has newly filled
     block: Floats  # Q[watched rows, row of S]
 
 

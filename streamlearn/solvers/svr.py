@@ -23,7 +23,7 @@ _ROUNDS = 60
 _EVENTS_BETWEEN_REFRESHES = 1000
 NEAR = 0.01
 MOVES = 30
-WATCH = (16, 0.1, 0.01)
+WATCH = (32, 0.1, 0.01)
 
 
 class Problem(NamedTuple):

@@ -2,8 +2,10 @@
 
 import math
 
+import numpy as np
+
 from streamlearn.solvers.jit import inner
-from streamlearn.solvers.lanes import WIDTH, below, load, splat, total
+from streamlearn.solvers.lanes import WIDTH, below, highest, load, splat, total
 from streamlearn.solvers.rows import scatter
 from streamlearn.solvers.state import State
 
@@ -72,42 +74,59 @@ def _occupy(s: State, p: int, i: int, h: float) -> None:
 
 
 @inner
-def fill_line(s: State, line: int) -> None:
-    """Copy the watched entries of a margin row's column into the block."""
-    source, target, row = s.margin.columns[line], s.watch.block[line], s.watch.row
-    for p in range(s.at.watched):
-        target[p] = source[row[p]]
-
-
-@inner
-def watch_nearest(s: State) -> None:
-    """Watch the rows within the radius."""
-    at, rows = s.at, s.rows
-    p, radius = 0, at.radius
-    for i in range(at.n):
-        if rows.slack[i] < radius and rows.floor[i] != rows.ceiling[i]:
-            rows.shift[i] = 0.0
-            _occupy(s, p, i, at.b0 * rows.u0[i] + at.b1 * rows.u1[i] - rows.r[i])
-            p += 1
-    at.watched = p
-    for k in range(at.m):
-        fill_line(s, s.margin.line[k])
-
-
-@inner
 def vacate(s: State, p: int) -> None:
     s.watch.floor[p], s.watch.ceiling[p] = -math.inf, math.inf
 
 
 @inner
-def watch_leaver(s: State, k: int, h: float) -> None:
-    """Watch the k-th row of S, which is about to leave it."""
-    at, margin, watch = s.at, s.margin, s.watch
-    p = 0
+def _vacancy(s: State, p: int) -> int:
+    """Return the first vacant place from p on, which may be a new one."""
+    at, watch = s.at, s.watch
     while p < at.watched and (watch.floor[p] > -math.inf or watch.ceiling[p] < math.inf):
         p += 1
     at.watched = max(at.watched, p + 1)
+    return p
+
+
+@inner
+def _start_watching(s: State, p: int, i: int) -> None:
+    at, rows = s.at, s.rows
+    rows.shift[i], rows.slack[i] = 0.0, math.inf  # so that it is not taken twice
+    _occupy(s, p, i, at.b0 * rows.u0[i] + at.b1 * rows.u1[i] - rows.r[i])
+
+
+@inner
+def watch_nearest(s: State, count: int) -> None:
+    """Watch the `count` rows within the radius. Those watched before keep their place."""
+    at, rows, watch = s.at, s.rows, s.watch
+    radius = at.radius
+    at.watched = min(at.watched, count + WIDTH)
+    for p in range(at.watched):
+        occupied = watch.floor[p] > -math.inf or watch.ceiling[p] < math.inf
+        if occupied and rows.slack[watch.row[p]] < radius:
+            _start_watching(s, p, watch.row[p])
+        else:
+            vacate(s, p)
+    p = fresh = np.int64(0)
+    for start in range(0, at.n, WIDTH):
+        if highest(below(load(rows.slack, start), radius)):
+            for i in range(start, start + WIDTH):
+                if rows.slack[i] < radius and rows.floor[i] != rows.ceiling[i]:
+                    p = watch.fresh[fresh] = _vacancy(s, p)
+                    _start_watching(s, p, i)
+                    fresh += 1
+    for k in range(at.m):
+        source, target = s.margin.columns[s.margin.line[k]], watch.block[s.margin.line[k]]
+        for j in range(fresh):
+            place = np.uint64(watch.fresh[j])  # unsigned, or Numba allows for indexing from the end
+            target[place] = source[np.uint64(watch.row[place])]
+
+
+@inner
+def watch_leaver(s: State, k: int, h: float) -> None:
+    """Watch the k-th row of S, which is about to leave it."""
+    margin, p = s.margin, _vacancy(s, np.int64(0))
     _occupy(s, p, margin.row[k], h)
     q = margin.columns[margin.line[k]]
-    for j in range(at.m):
-        watch.block[margin.line[j], p] = q[margin.row[j]]
+    for j in range(s.at.m):
+        s.watch.block[margin.line[j], p] = q[margin.row[j]]
