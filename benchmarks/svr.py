@@ -1,6 +1,7 @@
 """The support vector regressions against scikit-learn, and against themselves."""
 
 import copy
+import itertools
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -42,7 +43,11 @@ def step_times(model: Any, X: Floats, y: Floats, z: Floats | None = None) -> Flo
 
 
 def margin_rows(model: Any) -> int:
-    return int(model._solver().state.at.m)
+    return model._solver().at.m
+
+
+def _sets(model: Any) -> Floats:
+    return np.array([margin_rows(model), np.count_nonzero(model._solver().state.rows.theta)])
 
 
 def _against_refit(workload: Workload) -> Row:
@@ -75,18 +80,21 @@ def others() -> None:
 
 
 def _against_plain(name: str, X: Floats, y: Floats, z: Floats, kernel: Any) -> Row:
-    """Ten prior samples to a real one. The plain SVR's C is searched for as many margin rows."""
+    """Ten prior samples to a real one, against the plain SVR whose sets are nearest in size.
+
+    Support vectors must match as well as margin rows, since a row at rest costs next to nothing.
+    """
     n, real = 1650, np.arange(len(X)) % 11 == 0
     model = PriorSVR(kernel, window=n // 11, prior_window=n - n // 11)
     model.learn_many(pd.DataFrame(dicts(X[:n])), np.where(real, y, np.nan)[:n], prior=z[:n])
     model = model.with_settings(**model.settings)
     rows, target, settings = n + n // 11, np.where(real, y, z), model.settings
-    plains = []
-    for factor in 2 ** np.arange(-2, 10, 0.5):
-        plains.append(SVR(settings["kernel"], factor * settings["C"], settings["epsilon"], rows))
-        plains[-1].learn_many(pd.DataFrame(dicts(X[:rows])), target[:rows])
-    plain = min(plains, key=lambda candidate: abs(margin_rows(candidate) - margin_rows(model)))
-    margins = f"{margin_rows(model)} and {margin_rows(plain)}"
+    frame, plains = pd.DataFrame(dicts(X[:rows])), []
+    for C, tube in itertools.product(2 ** np.arange(-1, 6.5, 0.5), 2 ** np.arange(-4, 1, 0.5)):
+        plains.append(SVR(settings["kernel"], C * settings["C"], tube * settings["epsilon"], rows))
+        plains[-1].learn_many(frame, target[:rows])
+    plain = min(plains, key=lambda other: abs(np.log(_sets(other) / _sets(model))) @ [3, 1])
+    sets = (f"{a} and {b}" for a, b in zip(_sets(model), _sets(plain), strict=True))
 
     def mean_step(template: Any, start: int, *columns: Floats) -> float:
         copies = [template.with_settings() for _ in range(3)]
@@ -96,7 +104,7 @@ def _against_plain(name: str, X: Floats, y: Floats, z: Floats, kernel: Any) -> R
         return best
 
     ours, base = mean_step(model, n, np.where(real, y, np.nan), z), mean_step(plain, rows, target)
-    return name, type(kernel).__name__, margins, 1e3 * ours, 1e3 * base, ours / base
+    return name, type(kernel).__name__, *sets, 1e3 * ours, 1e3 * base, ours / base
 
 
 def prior() -> None:
@@ -105,13 +113,13 @@ def prior() -> None:
     data = {"LDAPS": (X[order], y[order], z[order]), "nuclear masses": workloads.nuclear_masses()}
     kernels = RBF(), Matern(), RationalQuadratic(), Polynomial(), Linear()
     table(
-        "data | kernel | margin rows | PriorSVR, ms | SVR, ms | ratio",
+        "data | kernel | margin rows | support vectors | PriorSVR, ms | SVR, ms | ratio",
         (_against_plain(name, *data[name], kernel) for name in data for kernel in kernels),
     )
 
 
 def predictions() -> None:
-    workload = TUNED_ON[0]._replace(window=610)
+    workload = TUNED_ON[0]._replace(window=670)
     X, y = workload.data(0)
     model, peer = workload.filled(X, y), workload.peer().fit(X, y)
     queries = np.random.default_rng(0).normal(size=(100_000, X.shape[1]))

@@ -28,6 +28,7 @@ class _SupportVectorRegression(Regression[SupportVectorSolver]):
     def __init__(self) -> None:
         self._settings = Settings.of(self)
         self._warned = False
+        self._grounds = b""  # of the solver's settings
         super().__init__()
 
     def to_batch(self) -> "batch.SVR | batch.PriorSVR":
@@ -66,13 +67,17 @@ class _SupportVectorRegression(Regression[SupportVectorSolver]):
         budget: float,
     ) -> SupportVectorSolver:
         problem = self._settings.problem(names, statistics)
+        self._grounds = self._settings.grounds(statistics)
         return SupportVectorSolver(problem, units(statistics), table, slots, warm, budget)
 
     def _suits(
         self, solver: SupportVectorSolver, names: Sequence[str], statistics: Statistics
     ) -> bool:
-        problem = self._settings.problem(names, statistics)
-        return solver.units.suit(units(statistics)) and solver.adopt(problem)
+        if not solver.units.suit(units(statistics)):
+            return False
+        grounds = self._settings.grounds(statistics)
+        same, self._grounds = grounds == self._grounds, grounds
+        return same or solver.adopt(self._settings.problem(names, statistics))
 
     def _solver(self) -> SupportVectorSolver:
         solver = self._engine.solver(self)

@@ -71,6 +71,11 @@ class Settings:
         kernel = self.kernel or RBF()
         return kernel, self.bias_kernel or kernel
 
+    def grounds(self, statistics: Statistics) -> bytes:
+        """Return all that `problem` takes from the statistics. Centres change most often."""
+        centred = any(hasattr(kernel, "centre") for kernel in self.kernels)
+        return statistics.spread.tobytes() + statistics.centre[:Y].tobytes() * centred
+
     def problem(self, names: Sequence[str], statistics: Statistics) -> Problem:
         """Fill in what is automatic from the samples' statistics."""
         least = _LEAST_SPREAD * units(statistics).scale

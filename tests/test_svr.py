@@ -123,7 +123,7 @@ def test_hundreds_of_repeats_on_a_grid_do_not_make_the_path_cycle():
     for _ in range(600):
         x = rng.integers(0, 4, 2)
         model.learn_one(x, rng.integers(3) if rng.random() < 0.6 else None, prior=np.sin(x.sum()))
-    assert model._solver().state.at.breakpoints < 100 * 600
+    assert model._solver().at.breakpoints < 100 * 600
     assert_exact(model)
 
 
@@ -150,7 +150,7 @@ def test_100000_steps_through_a_window_stay_exact_flat_and_on_the_path():
     X, y, _ = wave(100_000)
     model = one_by_one(SVR(RBF(1), 1, 0.1, window=200), X[:10_000], y[:10_000])
     memory, resets = model._raw_memory_usage, model._engine.resets
-    at = model._solver().state.at
+    at = model._solver().at
     breakpoints = at.breakpoints
     one_by_one(model, X[10_000:], y[10_000:])
     assert model._engine.resets == resets
@@ -162,11 +162,11 @@ def test_100000_steps_through_a_window_stay_exact_flat_and_on_the_path():
 def test_a_sample_inside_the_tube_costs_no_round():
     X, y, _ = wave(100)
     model = one_by_one(SVR(RBF(1), 1, 0.1), X, y)
-    at = model._solver().state.at
+    at = model._solver().at
     rounds = at.rounds
     model.learn_one([0.3, 0.3], model.predict_one([0.3, 0.3]), id="idle")
     model.forget_one("idle")
-    assert at.rounds == rounds and model._solver().state.at is at
+    assert at.rounds == rounds and model._solver().at is at
 
 
 def test_forgetting_a_heavy_sample_leaves_no_rounding_error():

@@ -5,14 +5,31 @@ directions, and a real and a bias row against a prior row. Rows must be sorted b
 """
 
 import math
+from typing import NamedTuple
+
+import numpy as np
 
 from streamlearn.solvers.jit import entry, inner
-from streamlearn.solvers.lanes import WIDTH, Floats, Ints, load, maximum, store
+from streamlearn.solvers.lanes import WIDTH, Floats, Ints, load, maximum, store, zeros
 from streamlearn.solvers.rows import column, place
 from streamlearn.solvers.state import BIAS, PRIOR, REAL, Rows, State
 from streamlearn.solvers.vectors import add_scaled, argmax, clear
 
 _LEAST_CURVATURE = 1e-12
+_CACHE_BYTES = 2**25
+
+
+class Recent(NamedTuple):
+    """Columns of Q that were used lately."""
+
+    row: Ints
+    columns: Floats
+
+
+def recent_columns(n: int, features: int, budget: float) -> Recent:
+    """With few features, computing a column is about as quick as fetching it, so keep just one."""
+    lines = min(n, int(min(_CACHE_BYTES, budget / 4)) // (8 * n + 1)) if features > 16 else 1
+    return Recent(np.full(max(lines, 1), -1), zeros(max(lines, 1), n))
 
 
 @inner
@@ -49,11 +66,14 @@ def _stop(rows: Rows, i: int, sign: float) -> float:
 
 
 @inner
-def _include(s: State, i: int, sign: float) -> float:
+def _include(s: State, recent: Recent, i: int, sign: float) -> float:
     """Add row i to the move, whose effect on Qθ gathers in `drive`. Return how far it may go."""
     rows = s.rows
-    column(rows, s.kernels, s.at.n, i, rows.work[0])
-    add_scaled(rows.drive, sign, rows.work[0], s.at.n)
+    line = i % len(recent.row)
+    if recent.row[line] != i:
+        recent.row[line] = i
+        column(rows, s.kernels, s.at.n, i, recent.columns[line])
+    add_scaled(rows.drive, sign, recent.columns[line], s.at.n)
     return abs(_stop(rows, i, sign) - rows.theta[i])
 
 
@@ -65,11 +85,11 @@ def _move(rows: Rows, i: int, sign: float, step: float) -> None:
 
 
 @inner
-def _pair(s: State, start: int, stop: int, i: int) -> None:
+def _pair(s: State, recent: Recent, start: int, stop: int, i: int) -> None:
     rows = s.rows
-    room = _include(s, i, 1.0)
+    room = _include(s, recent, i, 1.0)
     j = _partner(rows, start, stop, i, rows.drive)
-    room = min(room, _include(s, j, -1.0))
+    room = min(room, _include(s, recent, j, -1.0))
     curvature = max(rows.drive[i] - rows.drive[j], _LEAST_CURVATURE)
     step = min(room, (_gain(rows, i, 1.0) + _gain(rows, j, -1.0)) / curvature)
     _move(rows, i, 1.0, step)
@@ -78,9 +98,15 @@ def _pair(s: State, start: int, stop: int, i: int) -> None:
 
 
 @inner
-def _triple(s: State, real: int, bias: int, prior: int, sign: float, slope: float) -> None:
+def _triple(
+    s: State, recent: Recent, real: int, bias: int, prior: int, sign: float, slope: float
+) -> None:
     rows = s.rows
-    room = min(_include(s, real, sign), _include(s, bias, sign), _include(s, prior, -sign))
+    room = min(
+        _include(s, recent, real, sign),
+        _include(s, recent, bias, sign),
+        _include(s, recent, prior, -sign),
+    )
     curvature = sign * (rows.drive[real] + rows.drive[bias] - rows.drive[prior])
     step = min(room, slope / max(curvature, _LEAST_CURVATURE))
     _move(rows, real, sign, step)
@@ -90,7 +116,7 @@ def _triple(s: State, real: int, bias: int, prior: int, sign: float, slope: floa
 
 
 @entry
-def balance(s: State, start: int, stop: int, excess: float, moves: int) -> float:
+def balance(s: State, recent: Recent, start: int, stop: int, excess: float, moves: int) -> float:
     """Take `excess` off Σθ[start:stop], where that costs least. Return what is left of it."""
     rows, sign = s.rows, -math.copysign(1.0, excess)
     for _ in range(moves):
@@ -98,7 +124,7 @@ def balance(s: State, start: int, stop: int, excess: float, moves: int) -> float
         if excess == 0 or _gain(rows, i, sign) == -math.inf:
             return 0.0
         clear(rows.drive, s.at.n)
-        step = min(abs(excess), _include(s, i, sign))
+        step = min(abs(excess), _include(s, recent, i, sign))
         _move(rows, i, sign, step)
         add_scaled(rows.r, -step, rows.drive, s.at.n)
         excess += sign * step
@@ -112,7 +138,7 @@ def place_all(s: State) -> None:
 
 
 @entry
-def descend(s: State, starts: Ints, ends: Ints, enough: float, moves: int) -> bool:
+def descend(s: State, recent: Recent, starts: Ints, ends: Ints, enough: float, moves: int) -> bool:
     """Make the steepest moves. Return whether every slope is now below `enough`.
 
     Kind k has rows starts[k] to starts[k + 1]. `ends[k]` is left holding its steepest row to
@@ -138,9 +164,9 @@ def descend(s: State, starts: Ints, ends: Ints, enough: float, moves: int) -> bo
             return True
         clear(rows.drive, s.at.n)
         if move < 3:
-            _pair(s, starts[move], starts[move + 1], ends[move, 0])
+            _pair(s, recent, starts[move], starts[move + 1], ends[move, 0])
         else:
             side = move - 3
             real, bias, prior = ends[REAL, side], ends[BIAS, side], ends[PRIOR, 1 - side]
-            _triple(s, real, bias, prior, 1.0 - 2 * side, best)
+            _triple(s, recent, real, bias, prior, 1.0 - 2 * side, best)
     return False

@@ -3,6 +3,7 @@
 import ctypes
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 
 from streamlearn.solvers import cholesky
@@ -81,7 +82,7 @@ class Kernels(NamedTuple):
 
 
 class Scalars(ctypes.Structure):
-    """Compiled code sees these as a NumPy record, which Python reads thirty times more slowly."""
+    """Compiled code sees these as a NumPy record, and Python through this faster view."""
 
     _fields_ = (
         ("n", ctypes.c_int64),  # rows in use, free ones included: a multiple of TILE
@@ -104,6 +105,10 @@ class Scalars(ctypes.Structure):
         ("boxes", ctypes.c_double),  # Σ (upper − lower)
         ("pinned", ctypes.c_int64),  # whether S alone makes the intercepts unique
     )
+
+
+# np.record has the attributes that uncompiled code needs, but np.void passes to Numba faster.
+_RECORD = np.dtype((np.record if numba.config.DISABLE_JIT else np.void, np.dtype(Scalars)))
 
 
 class State(NamedTuple):
@@ -146,7 +151,7 @@ def allocate(kernels: Kernels, rows: int, margin: int, watched: int) -> State:
     all_rows.sample[:] = NO_SAMPLE
     all_rows.floor[:], all_rows.ceiling[:], all_rows.slack[:] = -np.inf, np.inf, np.inf
     return State(
-        np.zeros(1, np.dtype((np.record, np.dtype(Scalars))))[0],
+        np.zeros(1, _RECORD)[0],
         all_rows,
         _vectors(
             Margin,
@@ -168,7 +173,7 @@ def size(features: int, rows: int, margin: int, watched: int) -> int:
 def resized(old: State, rows: int, margin: int, watched: int) -> State:
     """Return the same state with other capacities, at any point of a round."""
     new = allocate(old.kernels, rows, margin, watched)._replace(at=old.at)
-    n, m, w = old.at.n, old.at.m, old.at.watched
+    n, m, w = old.at["n"], old.at["m"], old.at["watched"]
     _copy(old.rows, new.rows)
     _copy(old.margin, new.margin, "factor", "line", "columns")
     _copy(old.watch, new.watch, "block")

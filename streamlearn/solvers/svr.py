@@ -21,9 +21,8 @@ from streamlearn.solvers.threads import WORK_PER_CALL, in_parts, parts
 
 _ROUNDS = 60
 _EVENTS_BETWEEN_REFRESHES = 1000
-NEAR = 0.01
-MOVES = 30
-WATCH = (32, 0.1, 0.01)
+# The warm start stops at this violation, or after so many moves for each row.
+_NEAR, _MOVES = 0.01, 30
 
 
 class Problem(NamedTuple):
@@ -84,7 +83,7 @@ class SupportVectorSolver:
 
     def update(self, table: Floats, added: Ints, removed: Ints, budget: float) -> bool:
         """Move along the path to the new samples. If False, a new solver must take over."""
-        at, events = self._at, len(added) + len(removed)
+        at, events = self.at, len(added) + len(removed)
         live = sum(at.count)
         if events > 16 + live // 2 or events * self._column_work() > WORK_PER_CALL:
             return False
@@ -109,7 +108,7 @@ class SupportVectorSolver:
             and all(
                 (own.C[kind], own.epsilon[kind]) == (problem.C[kind], problem.epsilon[kind])
                 for kind in KINDS
-                if self._at.count[kind]
+                if self.at.count[kind]
             )
         )
         if same:
@@ -130,7 +129,7 @@ class SupportVectorSolver:
     @property
     def condition(self) -> float:
         """A, or the A whose rounding error matches a violation that had to be accepted."""
-        return max(self._at.condition, self._accepted / ROUNDING)
+        return max(self.at.condition, self._accepted / ROUNDING)
 
     def heaviest_kind(self) -> int:
         """Return the kind of row that adds most to the condition."""
@@ -141,7 +140,7 @@ class SupportVectorSolver:
         """Return f (0) or g (1), in the user's units."""
         function = self._functions[which]
         if function is None:
-            at, rows, kernels = self._at, self.state.rows, self.state.kernels
+            at, rows, kernels = self.at, self.state.rows, self.state.kernels
             if self._intercepts is None:
                 self._intercepts = self._find_intercepts()
             form = kernels.bias_form if which else kernels.form
@@ -152,7 +151,7 @@ class SupportVectorSolver:
         return function
 
     def _find_intercepts(self) -> tuple[float, float]:
-        at = self._at
+        at = self.at
         scale, centre, bias_centre = self.units
         reals, biases, priors = at.count
         b, b_g = (at.b0, at.b1) if at.pinned else self._midpoints()
@@ -173,7 +172,7 @@ class SupportVectorSolver:
         return midpoints(self._kinds()[live], *terms)
 
     def _column_work(self) -> int:
-        return (self._at.n + TILE) * (10 + len(self.problem.form.scale))
+        return (self.at.n + TILE) * (10 + len(self.problem.form.scale))
 
     def _check_budget(self, capacity: tuple[int, int, int]) -> None:
         if state.size(len(self.problem.form.scale), *capacity) > self._budget:
@@ -223,11 +222,11 @@ class SupportVectorSolver:
         n = padded(starts[-1], TILE)
         self._check_budget((n + TILE, 16, 64))
         self.state = s = state.allocate(kernels, *self._capacity)
-        self._at = state.Scalars.from_buffer(s.at.base)
-        self._at.n = n
+        self.at = state.Scalars.from_buffer(s.at.base)
+        self.at.n = n
         guess = np.clip(np.nan_to_num(warm), -1, 1)
         for kind, chosen in enumerate(members):
-            count = self._at.count[kind] = len(diagonals[kind])
+            count = self.at.count[kind] = len(diagonals[kind])
             part = slice(starts[kind], starts[kind] + count)
             write_all(s, self._recipe, table, slots[chosen], kind, starts[kind])
             s.rows.diagonal[part] = diagonals[kind] / kappa
@@ -240,28 +239,29 @@ class SupportVectorSolver:
         """Recompute the residuals from the samples, which ends any drift."""
         s = self.state
         s.rows.r[:] = s.rows.t
-        for start, stop in parts(self._at.n, self._column_work()):
+        for start, stop in parts(self.at.n, self._column_work()):
             subtract_columns(s, start, stop)
         self._events, self._peak = 0, 0.0
 
     def _approach(self, starts: Ints) -> None:
         """Bring θ near the optimum, and set up the margin and the intercepts to match."""
         s = self.state
-        rows, present = s.rows, [kind for kind in KINDS if self._at.count[kind]]
+        rows, present = s.rows, [kind for kind in KINDS if self.at.count[kind]]
         moves = max(1, WORK_PER_CALL // (3 * self._column_work()))
         sums = [rows.theta[starts[kind] : starts[kind + 1]].sum() for kind in KINDS]
         flow = sorted([sums[REAL], sums[BIAS], -sums[PRIOR]])[1] if len(present) == 3 else 0.0
+        recent = approach.recent_columns(self.at.n, len(s.kernels.point), self._budget)
         for kind in present:
             excess = sums[kind] - (-flow if kind == PRIOR else flow)
             while abs(excess) > 1e-9:
-                excess = approach.balance(s, starts[kind], starts[kind + 1], excess, moves)
+                excess = approach.balance(s, recent, starts[kind], starts[kind + 1], excess, moves)
         ends = np.zeros((3, 2), np.int64)
-        for start, stop in parts(MOVES * self._at.n, 3 * self._column_work()):
-            if approach.descend(s, starts, ends, NEAR, stop - start):
+        for start, stop in parts(_MOVES * self.at.n, 3 * self._column_work()):
+            if approach.descend(s, recent, starts, ends, _NEAR, stop - start):
                 break
 
         rows.goal[:] = rows.theta
-        self._at.b0, self._at.b1 = self._midpoints()
+        self.at.b0, self.at.b1 = self._midpoints()
         inside = np.flatnonzero(rows.floor == rows.ceiling)
         self._reserve(margin=_roomy(len(inside)))
         for start, stop in parts(len(inside), self._column_work() + len(inside) ** 2):
@@ -269,8 +269,9 @@ class SupportVectorSolver:
 
     def _settle(self, violation: float) -> bool:
         """Run rounds until no row violates optimality. Return whether that came about."""
-        at = self._at
-        wanted = int(WATCH[0] + WATCH[1] * at.m + WATCH[2] * at.n)
+        at = self.at
+        # A watched row costs m at each breakpoint, and a missed one costs n·m for another round.
+        wanted = 8 + min(at.n // 32, 40 + at.n // 100)
         for done in range(_ROUNDS):
             self._peak = max(self._peak, at.tolerance)
             if violation <= 2 ** max(0, (done - 7) // 4):
@@ -288,7 +289,7 @@ class SupportVectorSolver:
         return False
 
     def _round(self, wanted: int) -> None:
-        at = self._at
+        at = self.at
         while needed := path.begin(self.state, wanted):
             self._reserve(watched=_roomy(needed))
         while (stop := path.follow(self.state)) != path.ROUND_OVER:
