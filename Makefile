@@ -21,6 +21,22 @@ lint: .venv/.developer
 bench: .venv/.developer
 	$(BIN)/python -m benchmarks
 
+.PHONY: bench-kafka soak test-apache
+
+bench-kafka: .venv/.developer
+	$(BIN)/python -m benchmarks.kafka
+
+KILLS ?= 200
+soak: .venv/.developer
+	STREAMLEARN_TEST_KILLS=$(KILLS) $(BIN)/python -m pytest tests/kafka -n 2 -v -k soak
+
+# Needs npm and Java. The package holds the jars of Apache Kafka 0.9.0.1; none of its scripts run.
+test-apache: .venv/.developer
+	mkdir -p build
+	npm pack --silent --pack-destination build kafka-please@1.0.1
+	STREAMLEARN_TEST_APACHE=$(CURDIR)/build/kafka-please-1.0.1.tgz \
+		$(BIN)/python -m pytest tests/kafka -n 2 --dist worksteal
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 

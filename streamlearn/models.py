@@ -4,9 +4,11 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from streamlearn import checks
 from streamlearn.errors import InputError
-from streamlearn.events import Event, OnError, Reply
+from streamlearn.events import DEFAULT_MODEL, Event, OnError, Reply
 from streamlearn.shell import applying, files
 from streamlearn.shell.learner import ExactLearner
 
@@ -77,3 +79,26 @@ class Models(Mapping[str, ExactLearner]):
         for name, snapshot in snapshots.items():
             learner = self._learners[checks.name(name, "model")] = self.template.clone()
             learner._restore(snapshot)
+
+    def _take_over(self, learners: Mapping[str, ExactLearner]) -> None:
+        """Copy in what other learners hold, under the template's settings."""
+        for name, learner in learners.items():
+            snapshot = learner._snapshot()
+            if type(learner) is not type(self.template):
+                snapshot = snapshot._replace(
+                    warm=np.zeros((len(snapshot.ids), self.template._hints))
+                )
+            try:
+                self._restore({name: snapshot})
+            except InputError as error:
+                raise InputError(f"model {name!r} does not fit the settings: {error}") from None
+
+
+def by_name(saved: ExactLearner | Models) -> Mapping[str, ExactLearner]:
+    """The learners of a saved model, be it one or many."""
+    return saved if isinstance(saved, Models) else {DEFAULT_MODEL: saved}
+
+
+def template_of(saved: ExactLearner | Models) -> ExactLearner:
+    """A learner with the settings of a saved model, be it one or many."""
+    return saved.template if isinstance(saved, Models) else saved

@@ -11,6 +11,8 @@ from streamlearn.kernels import AnyKernel, Kernel
 from streamlearn.models import Models
 from streamlearn.shell import files
 from streamlearn.shell.learner import ExactLearner
+from streamlearn.state.checkpoints import read_all
+from streamlearn.state.storage import is_url, open_storage
 from streamlearn.svr import SVR, PriorSVR
 
 LEARNERS: dict[str, type[ExactLearner]] = {kind.__name__: kind for kind in (PriorSVR, SVR)}
@@ -40,7 +42,11 @@ def from_config(config: Mapping[str, Any]) -> ExactLearner:
 
 def from_bytes(data: bytes) -> ExactLearner | Models:
     """Build what a .slm file's bytes hold."""
-    config, collection, snapshots = files.read(data)
+    return _from_contents(files.read(data))
+
+
+def _from_contents(contents: files.Contents) -> ExactLearner | Models:
+    config, collection, snapshots = contents
     learner = from_config(config)
     if collection:
         models = Models(learner)
@@ -53,8 +59,13 @@ def from_bytes(data: bytes) -> ExactLearner | Models:
 
 
 def load(path: files.PathLike) -> Any:
-    """Read a .slm file: a learner, or `Models`. Nothing in the file is run as code."""
+    """Read a .slm file as a learner or `Models`, or a consumer's state folder or URL as `Models`.
+
+    The consumer may be running. Nothing that is read is run as code.
+    """
     try:
+        if is_url(path) or Path(path).is_dir():
+            return _from_contents(read_all(open_storage(path)))
         return from_bytes(Path(path).read_bytes())
     except InputError as error:
         raise InputError(f"cannot load {path}: {error}") from None

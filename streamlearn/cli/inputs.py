@@ -2,14 +2,14 @@
 
 import tomllib
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from streamlearn.connectors import Spelling
+from streamlearn.connectors import Columns, Spelling
 from streamlearn.connectors.table import Mark
 from streamlearn.errors import InputError
-from streamlearn.events import DEFAULT_MODEL
-from streamlearn.models import Models
 from streamlearn.registry import from_config
 from streamlearn.shell.learner import ExactLearner
 
@@ -20,19 +20,32 @@ def spelling(args: Namespace) -> Spelling:
     return Spelling(args.encoding, _MARKS.get(args.decimal), args.date_format)
 
 
-def new_learner(args: Namespace) -> ExactLearner:
-    """The learner of `--config`, with `--window` in place of the file's."""
+def columns(args: Namespace) -> Columns:
+    return Columns(args.target, args.prior, args.features, args.ignore, args.id, args.by, args.time)
+
+
+def new_learner(args: Namespace, default: ExactLearner | None = None) -> ExactLearner:
+    """The learner of `--config`, or one like `default`, with `--window` in place of its own."""
     window = {} if args.window is None else {"window": args.window}
     if args.config is None:
-        return from_config(window)
+        return from_config(({} if default is None else default.config) | window)
+    with _toml(args.config) as config:
+        return from_config(config | window)
+
+
+def kafka_config(args: Namespace) -> dict[str, Any]:
+    if args.kafka_config is None:
+        return {}
+    with _toml(args.kafka_config) as options:
+        return options
+
+
+@contextmanager
+def _toml(path: str) -> Iterator[dict[str, Any]]:
+    """Whatever is wrong with the file, or with what is made of it, is told with its name."""
     try:
-        return from_config(tomllib.loads(Path(args.config).read_text("utf-8-sig")) | window)
+        yield tomllib.loads(Path(path).read_text("utf-8-sig"))
     except OSError as error:
-        raise InputError(f"{args.config}: {error.strerror}") from None
+        raise InputError(f"{path}: {error.strerror}") from None
     except (tomllib.TOMLDecodeError, UnicodeError, InputError) as error:
-        raise InputError(f"{args.config}: {error}") from None
-
-
-def by_name(saved: ExactLearner | Models) -> Mapping[str, ExactLearner]:
-    """The learners of a saved model, be it one or many."""
-    return saved if isinstance(saved, Models) else {DEFAULT_MODEL: saved}
+        raise InputError(f"{path}: {error}") from None

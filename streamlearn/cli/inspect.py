@@ -6,16 +6,15 @@ from typing import Any
 
 import msgspec
 
-from streamlearn.cli.inputs import by_name
 from streamlearn.cli.terminal import count, say, say_json, say_table
-from streamlearn.models import Models
+from streamlearn.models import by_name, template_of
 from streamlearn.registry import load
 from streamlearn.shell.learner import ExactLearner
 
 
 def run(args: Namespace) -> bool:
     saved = load(args.model)
-    config = (saved.template if isinstance(saved, Models) else saved).config
+    config = template_of(saved).config
     models = {name: _describe(model) for name, model in by_name(saved).items()}
     if args.json:
         say_json({"config": config, "models": models})

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from streamlearn.cli.csv_output import write_rows
-from streamlearn.cli.inputs import by_name, spelling
+from streamlearn.cli.inputs import spelling
 from streamlearn.cli.terminal import count
 from streamlearn.connectors import Columns, Record, Source, feed
 from streamlearn.connectors.bad_rows import BadRows
@@ -18,6 +18,7 @@ from streamlearn.connectors.source import quoted
 from streamlearn.connectors.table import Table
 from streamlearn.errors import InputError
 from streamlearn.events import DEFAULT_MODEL, Predict
+from streamlearn.models import by_name
 from streamlearn.registry import load
 from streamlearn.shell.learner import ExactLearner
 

@@ -9,9 +9,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from streamlearn.cli.inputs import new_learner, spelling
+from streamlearn.cli.inputs import columns, new_learner, spelling
 from streamlearn.cli.terminal import count, say, say_json, say_table
-from streamlearn.connectors import Columns, open_events
+from streamlearn.connectors import open_events
 from streamlearn.connectors.files import STDIN
 from streamlearn.connectors.times import parse_span
 from streamlearn.errors import InputError
@@ -27,11 +27,8 @@ def run(args: Namespace) -> bool:
     if args.save is not None:
         _check_destination(args)
     models = Models(new_learner(args))
-    columns = Columns(
-        args.target, args.prior, args.features, args.ignore, args.id, args.by, args.time
-    )
 
-    with open_events(args.file, columns, spelling(args)) as source:
+    with open_events(args.file, columns(args), spelling(args)) as source:
         skip = args.on_bad_row == "skip"
         result = replay(models, source, delay=delay, skip_bad_rows=skip, progress=True)
     if result.skipped == result.rows:

@@ -3,8 +3,8 @@
 from argparse import Namespace
 from dataclasses import asdict
 
-from streamlearn.cli.inputs import by_name
 from streamlearn.cli.terminal import count, magnitude, say, say_json, say_table
+from streamlearn.models import by_name
 from streamlearn.registry import load
 
 

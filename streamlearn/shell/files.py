@@ -6,7 +6,8 @@ import os
 import secrets
 import shutil
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -66,21 +67,38 @@ def write(file: BinaryIO, contents: Contents) -> None:
 
 
 def save(path: PathLike, contents: Contents) -> None:
+    try:
+        with replacing(Path(path).resolve()) as file:
+            write(file, contents)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+
+
+@contextmanager
+def replacing(target: Path, draft_name: str = "slm") -> Iterator[BinaryIO]:
     """Write beside the target, then rename, so that a crash leaves the old file or the new."""
-    target = Path(path).resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.slm.part")
+    draft = target.with_name(f".{draft_name}.{secrets.token_hex(8)}.part")
     try:
         with draft.open("xb") as file:
-            if target.is_file():
+            with suppress(FileNotFoundError):
                 shutil.copymode(target, draft)
-            write(file, contents)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
         draft.unlink(missing_ok=True)
+    sync_folder(target.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a new name survive a power cut. Windows cannot open a folder."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _array(archive: zipfile.ZipFile, name: str, rows: int) -> Floats:

@@ -1,0 +1,80 @@
+"""Membership of a consumer group, with every position set by streamlearn and none by Kafka."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition
+from kafka.errors import KafkaError
+
+from streamlearn.connectors.kafka.clients import Clients
+from streamlearn.connectors.kafka.cluster import TIMEOUT_MS
+
+_POLL_MS = 200
+
+
+class Group(ConsumerRebalanceListener):
+    """An assigned partition is `waiting`, and gives no messages, until it is started.
+
+    The listener's methods run on the client's I/O thread during `poll`, and must not block.
+    While `joining`, nothing slow may happen between polls: kafka-python throws away an assignment
+    that arrives between two, and joins again.
+    """
+
+    def __init__(self, clients: Clients, name: str, topic: str) -> None:
+        self.joining = True
+        self.waiting: set[int] = set()
+        self._topic = topic
+        self._consumer = clients.open(KafkaConsumer, group_id=name)
+        self._consumer.subscribe([topic], listener=self)
+
+    def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
+        self.joining = True
+
+    def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
+        self.joining = False
+        self.waiting &= self.assigned
+        self.hold(partition.partition for partition in assigned)
+
+    @property
+    def assigned(self) -> set[int]:
+        return {partition.partition for partition in self._consumer.assignment()}
+
+    def hold(self, numbers: Iterable[int]) -> None:
+        for number in numbers:
+            self._consumer.pause(self._key(number))
+            self._consumer.seek(self._key(number), 0)  # without a position, every poll would raise
+            self.waiting.add(number)
+
+    def start(self, number: int, offset: int) -> None:
+        self._consumer.seek(self._key(number), offset)
+        self._consumer.resume(self._key(number))
+        self.waiting.remove(number)
+
+    def poll(self, most: int) -> dict[int, list[Any]]:
+        busy = self.waiting and not self.joining
+        batches = self._consumer.poll(1 if busy else _POLL_MS, most)
+        return {partition.partition: messages for partition, messages in batches.items()}
+
+    def position(self, number: int) -> int | None:
+        """The offset after the last poll's, and after any transaction markers and aborted ones."""
+        if self.joining or number in self.waiting or number not in self.assigned:
+            return None
+        return self._consumer.position(self._key(number), TIMEOUT_MS)
+
+    def committed(self, number: int) -> int | None:
+        return self._consumer.committed(self._key(number), timeout_ms=TIMEOUT_MS)
+
+    def commit(self, offsets: Mapping[int, int]) -> None:
+        """Commits only show the lag to Kafka's tools, so one that fails is not worth a stop."""
+        if offsets and not self.joining:
+            commits = {self._key(n): OffsetAndMetadata(at, "", -1) for n, at in offsets.items()}
+            with suppress(KafkaError):
+                self._consumer.commit(commits, timeout_ms=TIMEOUT_MS)
+
+    def close(self) -> None:
+        with suppress(KafkaError):
+            self._consumer.close(autocommit=False, timeout_ms=TIMEOUT_MS)
+
+    def _key(self, number: int) -> TopicPartition:
+        return TopicPartition(self._topic, number)

@@ -1,0 +1,1 @@
+"""A consumer's state: checkpoints in a folder or an object store."""
