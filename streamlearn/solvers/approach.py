@@ -11,7 +11,7 @@ import numpy as np
 
 from streamlearn.solvers.jit import entry, inner
 from streamlearn.solvers.lanes import WIDTH, Floats, Ints, load, maximum, store, zeros
-from streamlearn.solvers.rows import column, place
+from streamlearn.solvers.rows import column, next_kink, place
 from streamlearn.solvers.state import BIAS, PRIOR, REAL, Rows, State
 from streamlearn.solvers.vectors import add_scaled, argmax, clear
 
@@ -58,14 +58,6 @@ def _partner(rows: Rows, start: int, stop: int, i: int, q: Floats) -> int:
 
 
 @inner
-def _stop(rows: Rows, i: int, sign: float) -> float:
-    """Return the next kink that θ_i meets in this direction."""
-    if sign * rows.theta[i] < 0:
-        return 0.0
-    return rows.upper[i] if sign > 0 else rows.lower[i]
-
-
-@inner
 def _include(s: State, recent: Recent, i: int, sign: float) -> float:
     """Add row i to the move, whose effect on Qθ gathers in `drive`. Return how far it may go."""
     rows = s.rows
@@ -74,12 +66,12 @@ def _include(s: State, recent: Recent, i: int, sign: float) -> float:
         recent.row[line] = i
         column(rows, s.kernels, s.at.n, i, recent.columns[line])
     add_scaled(rows.drive, sign, recent.columns[line], s.at.n)
-    return abs(_stop(rows, i, sign) - rows.theta[i])
+    return abs(next_kink(rows, i, sign) - rows.theta[i])
 
 
 @inner
 def _move(rows: Rows, i: int, sign: float, step: float) -> None:
-    stop = _stop(rows, i, sign)
+    stop = next_kink(rows, i, sign)
     rows.theta[i] = stop if step >= abs(stop - rows.theta[i]) else rows.theta[i] + sign * step
     place(rows, i, rows.theta[i])
 

@@ -7,7 +7,15 @@ from streamlearn.solvers.gram import TILE
 from streamlearn.solvers.jit import entry, hot_entry, inner
 from streamlearn.solvers.lanes import Floats, Ints
 from streamlearn.solvers.margin import drop
-from streamlearn.solvers.rows import THIN_TUBE, check_pinned, column, kind_of, place
+from streamlearn.solvers.rows import (
+    THIN_TUBE,
+    check_pinned,
+    column,
+    kind_of,
+    next_kink,
+    place,
+    residual,
+)
 from streamlearn.solvers.state import BIAS, NO_SAMPLE, PRIOR, REAL, Rows, State
 from streamlearn.solvers.table import W, Y, Z
 from streamlearn.solvers.vectors import dot
@@ -70,7 +78,7 @@ def _admit(s: State, i: int) -> bool:
     rows.diagonal[i], at.largest = q[i], max(at.largest, q[i])
     rows.r[i] = rows.t[i] - dot(q, rows.theta, at.n)
 
-    h = at.b0 * rows.u0[i] + at.b1 * rows.u1[i] - rows.r[i]
+    h = residual(s, i)
     bound = rows.upper[i] if h < 0 else rows.lower[i]
     violation = abs(h) - rows.epsilon[i]
     goal = bound if abs(bound) * max(q[i], 1e-3) < _DRIVE_RATIO * violation else 0.0
@@ -119,3 +127,14 @@ def exchange(s: State, recipe: Recipe, table: Floats, added: Ints, removed: Ints
             optimal &= _admit(s, i)
     check_pinned(s)
     return optimal
+
+
+@entry
+def drive_all(s: State, inside: Ints) -> None:
+    """Drive rows that are inside their boxes to the ends that their residuals point to."""
+    rows = s.rows
+    for i in inside:
+        h = residual(s, i)
+        goal = next_kink(rows, i, 1.0 if h < rows.floor[i] else -1.0)
+        _drive(s, i, goal)
+        place(rows, i, goal)

@@ -35,7 +35,7 @@ class Expansion:
             part = slice(start, stop)
             expand_many(self.form, self.tiles, self.weights, points[part], zeros(_CHUNK), out[part])
 
-        in_parts(fill, len(points), len(self.weights) * (10 + points.shape[1]))
+        in_parts(fill, len(points), len(self.weights) * (4 + points.shape[1] // 4))
         return self.gain * out + self.intercept
 
     def widened(self, form: Form) -> "Expansion":

@@ -57,3 +57,10 @@ def join_all(s: State, joining: Ints) -> None:
     """Append rows that a warm start has left inside their boxes."""
     for i in joining:
         join(s, i, s.rows.theta[i], s.rows.floor[i])
+
+
+@entry
+def fill_columns(s: State, start: int, stop: int) -> None:
+    margin = s.margin
+    for k in range(start, stop):
+        column(s.rows, s.kernels, s.at.n, margin.row[k], margin.columns[margin.line[k]])

@@ -9,7 +9,7 @@ from streamlearn.solvers.gram import TILE
 from streamlearn.solvers.jit import hot_entry, inner
 from streamlearn.solvers.lanes import WIDTH, load, store
 from streamlearn.solvers.margin import RIDGE, drop, join
-from streamlearn.solvers.rows import column, place
+from streamlearn.solvers.rows import column, place, residual
 from streamlearn.solvers.state import NO_SAMPLE, RHS, V0, V1, State
 from streamlearn.solvers.threads import WORK_PER_CALL
 from streamlearn.solvers.vectors import add_lines, add_scaled, clear, dot
@@ -42,7 +42,7 @@ def begin(s: State, wanted: int) -> int:
     at, rows, margin = s.at, s.rows, s.margin
     for k in range(at.m):
         i = margin.row[k]
-        rows.shift[i] = rows.floor[i] - (at.b0 * rows.u0[i] + at.b1 * rows.u1[i] - rows.r[i])
+        rows.shift[i] = rows.floor[i] - residual(s, i)
         rows.slack[i] = 0.0
     for k in range(at.driven):
         i = rows.driven[k]

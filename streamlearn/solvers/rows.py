@@ -60,6 +60,20 @@ def place(rows: Rows, i: int, theta: float) -> None:
     rows.ceiling[i] = ceiling if theta > rows.lower[i] else math.inf
 
 
+@inner
+def next_kink(rows: Rows, i: int, sign: float) -> float:
+    """Return the 0 or the bound that θ_i meets first in this direction."""
+    if sign * rows.theta[i] < 0:
+        return 0.0
+    return rows.upper[i] if sign > 0 else rows.lower[i]
+
+
+@inner
+def residual(s: State, i: int) -> float:
+    """Return h_i, as of the round's start."""
+    return s.at.b0 * s.rows.u0[i] + s.at.b1 * s.rows.u1[i] - s.rows.r[i]
+
+
 @entry
 def subtract_columns(s: State, start: int, stop: int) -> None:
     """r −= Q[:, start:stop] θ[start:stop], straight from the samples."""

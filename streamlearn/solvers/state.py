@@ -171,14 +171,12 @@ def size(features: int, rows: int, margin: int, watched: int) -> int:
 
 
 def resized(old: State, rows: int, margin: int, watched: int) -> State:
-    """Return the same state with other capacities, at any point of a round."""
+    """Return the same state with other capacities, at any point of a round, but no columns."""
     new = allocate(old.kernels, rows, margin, watched)._replace(at=old.at)
-    n, m, w = old.at["n"], old.at["m"], old.at["watched"]
+    m, w = old.at["m"], old.at["watched"]
     _copy(old.rows, new.rows)
     _copy(old.margin, new.margin, "factor", "line", "columns")
     _copy(old.watch, new.watch, "block")
     cholesky.copy(old.margin.factor, new.margin.factor, m)
-    for k, line in enumerate(old.margin.line[:m]):
-        new.margin.columns[k, :n] = old.margin.columns[line, :n]
     new.watch.block[:m, :w] = old.watch.block[old.margin.line[:m], :w]
     return new

@@ -8,12 +8,12 @@ import numpy as np
 
 from streamlearn.errors import MemoryLimitError, SolverError
 from streamlearn.solvers import approach, gram, path, state
-from streamlearn.solvers.exchange import Recipe, exchange, write_all
+from streamlearn.solvers.exchange import Recipe, drive_all, exchange, write_all
 from streamlearn.solvers.expansion import Expansion
 from streamlearn.solvers.gram import TILE, Form
 from streamlearn.solvers.intercepts import midpoints
 from streamlearn.solvers.lanes import Floats, Ints, padded
-from streamlearn.solvers.margin import join_all
+from streamlearn.solvers.margin import fill_columns, join_all
 from streamlearn.solvers.rows import ROUNDING, subtract_columns, survey
 from streamlearn.solvers.state import BIAS, KINDS, NO_SAMPLE, PRIOR, REAL, Kernels, State
 from streamlearn.solvers.table import Y, Z
@@ -49,7 +49,6 @@ class Units(NamedTuple):
 
 
 def _roomy(count: int) -> int:
-    """Leave room to grow, but so little that an old and a new cache together stay below 3×."""
     return count + count // 5 + 16
 
 
@@ -183,7 +182,18 @@ class SupportVectorSolver:
         """Change the capacities that are given."""
         old = self._capacity
         self._check_budget((rows or old[0], margin or old[1], watched or old[2]))
+        # Computing the columns again is as quick as copying them, and never holds two caches.
+        self.state = self.state._replace(margin=self.state.margin._replace(columns=np.empty(0)))
         self.state = state.resized(self.state, *self._capacity)
+        for start, stop in parts(self.at.m, self._column_work()):
+            fill_columns(self.state, start, stop)
+
+    def _trim(self, wanted: int) -> None:
+        """Give back the room that a passing need has left."""
+        _, margin, watched = self._capacity
+        if margin > 32 + 2 * self.at.m or watched > 256 + 8 * wanted:
+            self.at.watched = 0
+            self._reserve(margin=min(margin, _roomy(self.at.m)), watched=min(watched, 2 * wanted))
 
     def _set_recipe(self) -> None:
         problem, (scale, centre, bias_centre) = self.problem, self.units
@@ -263,6 +273,10 @@ class SupportVectorSolver:
         rows.goal[:] = rows.theta
         self.at.b0, self.at.b1 = self._midpoints()
         inside = np.flatnonzero(rows.floor == rows.ceiling)
+        if self.at.n > 20 * len(inside) and rows.upper.max() < 1e3:
+            # Most of these will not stay, and a column for each would take the most memory.
+            drive_all(s, inside)
+            return
         self._reserve(margin=_roomy(len(inside)))
         for start, stop in parts(len(inside), self._column_work() + len(inside) ** 2):
             join_all(self.state, inside[start:stop])
@@ -279,6 +293,7 @@ class SupportVectorSolver:
                 # Residuals keep the rounding error of the largest θ that they ever held.
                 if not (due or self._peak > 16 * at.tolerance):
                     self._accepted = violation * at.tolerance if violation > 1 else 0.0
+                    self._trim(wanted)
                     return True
                 self._refresh()
             elif math.isnan(violation):

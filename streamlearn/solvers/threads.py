@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import numba
 
 # Work is counted in multiplications. Below this much, waking a thread costs more than it saves.
-SHARED_WORK = 2_000_000
+SHARED_WORK = 4_000_000
 # Compiled code returns to Python, which only then can act on Ctrl-C, after about this much.
 WORK_PER_CALL = 500_000_000
 

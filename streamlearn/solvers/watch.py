@@ -6,7 +6,7 @@ import numpy as np
 
 from streamlearn.solvers.jit import inner
 from streamlearn.solvers.lanes import WIDTH, below, highest, load, splat, total
-from streamlearn.solvers.rows import scatter
+from streamlearn.solvers.rows import residual, scatter
 from streamlearn.solvers.state import State
 
 EVERY_ROW = 1e300  # as a radius
@@ -90,9 +90,8 @@ def _vacancy(s: State, p: int) -> int:
 
 @inner
 def _start_watching(s: State, p: int, i: int) -> None:
-    at, rows = s.at, s.rows
-    rows.shift[i], rows.slack[i] = 0.0, math.inf  # so that it is not taken twice
-    _occupy(s, p, i, at.b0 * rows.u0[i] + at.b1 * rows.u1[i] - rows.r[i])
+    s.rows.shift[i], s.rows.slack[i] = 0.0, math.inf  # so that it is not taken twice
+    _occupy(s, p, i, residual(s, i))
 
 
 @inner
