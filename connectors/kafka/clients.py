@@ -97,10 +97,6 @@ class Clients:
         if self._options.get("api_version", _FIRST_WITH_TRANSACTIONS) < _FIRST_WITH_TRANSACTIONS:
             self._fixed["isolation_level"] = "read_uncommitted"
 
-    @property
-    def isolation_level(self) -> str:
-        return str(self._fixed["isolation_level"])
-
     def open(self, kind: Any, **defaults: Any) -> Any:
         options = _DEFAULTS | defaults | self._options | self._fixed
         known = kind.DEFAULT_CONFIG

@@ -1,9 +1,11 @@
-"""Questions to the brokers, on a connection that no waiting fetch holds up."""
+"""Questions to the brokers, on connections that no waiting fetch holds up."""
 
 import logging
 from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
 
-from kafka import KafkaAdminClient, OffsetSpec, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 from kafka.admin import ConfigResource
 from kafka.errors import IncompatibleBrokerVersion, UnsupportedVersionError, for_code
 
@@ -23,6 +25,8 @@ class Cluster:
 
     def close(self) -> None:
         self._admin.close()
+        if "_reader" in vars(self):
+            self._reader.close()
 
     def require(self, topics: Iterable[str]) -> None:
         """All topics are listed, because an old broker creates one that it is asked about."""
@@ -53,13 +57,16 @@ class Cluster:
         return Log(topic, len(found["partitions"]), str(id) if id else None)
 
     def oldest(self, topic: str, partition: int) -> int:
-        return self._offsets(topic, [partition], OffsetSpec.EARLIEST)[partition]
+        key = TopicPartition(topic, partition)
+        return self._reader.beginning_offsets([key], TIMEOUT_MS)[key]
 
     def ends(self, topic: str, partitions: Iterable[int]) -> dict[int, int]:
         """Return where each partition ends, or where its first open transaction begins."""
-        return self._offsets(topic, partitions, OffsetSpec.LATEST)
+        keys = [TopicPartition(topic, partition) for partition in partitions]
+        found = self._reader.end_offsets(keys, TIMEOUT_MS)
+        return {key.partition: offset for key, offset in found.items()}
 
-    def _offsets(self, topic: str, partitions: Iterable[int], which: OffsetSpec) -> dict[int, int]:
-        asked = {TopicPartition(topic, partition): which for partition in partitions}
-        found = self._admin.list_partition_offsets(asked, self._clients.isolation_level, TIMEOUT_MS)
-        return {key.partition: value.offset for key, value in found.items()}
+    @cached_property
+    def _reader(self) -> Any:
+        """The admin client misreads the offsets of old brokers."""
+        return self._clients.open(KafkaConsumer)

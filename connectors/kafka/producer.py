@@ -57,7 +57,7 @@ class Producer:
                 self.flush()
 
     def send(self, event: Event) -> None:
-        """Queue an event. One that no model could take raises `InputError`, and is not sent."""
+        """Queue an event. One that is too large, or has a bad value, raises `InputError`."""
         message = check_size(encode(_plain(event)))
         self._sender.send(self._topic, event.model, message)
         self.sent += 1

@@ -134,9 +134,11 @@ class Checkpoints:
             return False
         needed = {name: checkpoint.file_of(name) for name in checkpoint.models}
         present = set(self._storage.names(self._models))
+        # A file that no manifest lists may be left from a start that failed, with other settings.
+        kept = present.intersection(map(newest.file_of, newest.models)) if newest else set()
         manifest = f"{checkpoint.version}.json.gz"
         try:
-            _each(write_model, [name for name, file in needed.items() if file not in present])
+            _each(write_model, [name for name, file in needed.items() if file not in kept])
             if checkpoint != newest:
                 text = json.dumps({"format": FORMAT, **msgspec.to_builtins(checkpoint)})
                 self._storage.write(f"{self._manifests}/{manifest}", gzip.compress(text.encode()))

@@ -151,6 +151,20 @@ def test_a_late_worker_cannot_undo_a_reconfiguring(tmp_path):
     assert load(tmp_path).template.window == 5
 
 
+def test_the_files_of_an_unfinished_reconfiguring_are_not_taken_for_the_next_ones(tmp_path):
+    advance(restore(tmp_path), some_events(300), 300).save()
+
+    def crash():
+        if [*tmp_path.glob("*/models/1-*")]:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        restore(tmp_path, 2, reconfigure=True, storage=Interrupted(tmp_path, crash)).save()
+    assert load(tmp_path).template.window == WINDOW
+    restore(tmp_path, 4, reconfigure=True).save()
+    assert {model.n_real for model in load(tmp_path).values()} == {4}
+
+
 def test_a_topic_of_the_same_name_is_not_the_same_topic(tmp_path):
     restore(tmp_path).save()
     with pytest.raises(StateError, match="an earlier topic 'events', since deleted"):
