@@ -27,6 +27,7 @@ def units(statistics: Statistics) -> Units:
         y = 0.0 if math.isnan(z) else z
     if math.isnan(bias):
         bias = 0.0 if math.isnan(z) else z - y
+    bias = (y + bias) - y  # so that their sum, the prior samples' centre, is exact
     return Units(max(statistics.spread[Y:].tolist()) or 1.0, y, bias)
 
 

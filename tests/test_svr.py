@@ -178,6 +178,14 @@ def test_forgetting_a_heavy_sample_leaves_no_rounding_error():
     assert model.verify().kkt_violation < 1e-10
 
 
+def test_a_warm_start_far_larger_than_the_solution_leaves_no_rounding_error():
+    X, _, _ = wave(20)
+    model = one_by_one(SVR(RBF(1), 1e12, 0), X[:10], np.zeros(10))
+    model.learn_many(X[10:], np.arange(10) * 1e9, ids=range(10))
+    model.forget_many(range(10))
+    assert model.predict_many(X) == pytest.approx(0, abs=1e-9)
+
+
 def test_real_data_agrees_loosely_with_libsvm():
     table = np.loadtxt(data_file("power_plant.txt"))[:900]
     table = (table - table.mean(axis=0)) / table.std(axis=0)

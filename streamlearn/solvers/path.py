@@ -145,6 +145,7 @@ def _leave(s: State, k: int, theta: float) -> None:
     edge = rows.floor[i]
     add_scaled(rows.r, rows.theta[i] - theta, margin.columns[margin.line[k]], at.n)
     rows.theta[i] = rows.goal[i] = theta
+    at.peak = max(at.peak, abs(theta) * rows.diagonal[i])
     place(rows, i, theta)
     watch_leaver(s, k, edge)
     drop(s, k)

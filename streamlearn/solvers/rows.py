@@ -88,7 +88,7 @@ def subtract_columns(s: State, start: int, stop: int) -> None:
 def check_pinned(s: State) -> None:
     """Note whether rows well inside their box fix every intercept that the rows depend on."""
     at, rows = s.at, s.rows
-    needed = min(2, (at.count[REAL] > 0) + (at.count[BIAS] > 0) + (at.count[PRIOR] > 0))
+    needed = min(2, min(at.count[REAL], 1) + min(at.count[BIAS], 1) + min(at.count[PRIOR], 1))
     clearance = 100 * at.tolerance + 1e-12 * at.boxes
     first, at.pinned = -1, 0
     for k in range(at.m):
@@ -106,7 +106,8 @@ def survey(s: State) -> float:
     """Measure every row's slack. Return the worst violation of optimality, in tolerances."""
     at, rows = s.at, s.rows
     b0, b1 = at.b0, at.b1
-    worst = condition = largest = boxes = mass = sum0 = sum1 = nan = splat(0.0)
+    worst = largest = sum0 = sum1 = nan = splat(0.0)
+    condition, boxes, mass = splat(0.0), splat(0.0), splat(0.0)
     for i in range(0, at.n, WIDTH):
         u0, u1, theta = load(rows.u0, i), load(rows.u1, i), load(rows.theta, i)
         h = b0 * u0 + b1 * u1 - load(rows.r, i)
@@ -121,6 +122,7 @@ def survey(s: State) -> float:
         boxes += load(rows.upper, i) - load(rows.lower, i)
         sum0, sum1, nan = sum0 + theta * u0, sum1 + theta * u1, nan + 0.0 * h
     at.condition, at.largest, at.boxes = total(condition), highest(largest), total(boxes)
+    at.peak = max(at.peak, at.condition)
     # In a wide box, a small violation can hide a long way to go in a nearly flat direction.
     least = min(max(1e-8 * at.n / at.boxes, 1e-14), 1e-11) if at.boxes else 1e-11
     at.tolerance = max(least, ROUNDING * (at.condition + 4 * (abs(b0) + abs(b1))))

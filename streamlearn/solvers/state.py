@@ -101,6 +101,7 @@ class Scalars(ctypes.Structure):
         ("rounds", ctypes.c_int64),
         ("tolerance", ctypes.c_double),
         ("condition", ctypes.c_double),  # A
+        ("peak", ctypes.c_double),  # the highest A since r was last computed from the samples
         ("largest", ctypes.c_double),  # of Q's diagonal
         ("boxes", ctypes.c_double),  # Σ (upper − lower)
         ("pinned", ctypes.c_int64),  # whether S alone makes the intercepts unique

@@ -251,7 +251,7 @@ class SupportVectorSolver:
         s.rows.r[:] = s.rows.t
         for start, stop in parts(self.at.n, self._column_work()):
             subtract_columns(s, start, stop)
-        self._events, self._peak = 0, 0.0
+        self._events, self.at.peak = 0, np.abs(s.rows.theta) @ s.rows.diagonal
 
     def _approach(self, starts: Ints) -> None:
         """Bring θ near the optimum, and set up the margin and the intercepts to match."""
@@ -287,11 +287,10 @@ class SupportVectorSolver:
         # A watched row costs m at each breakpoint, and a missed one costs n·m for another round.
         wanted = 8 + min(at.n // 32, 40 + at.n // 100)
         for done in range(_ROUNDS):
-            self._peak = max(self._peak, at.tolerance)
             if violation <= 2 ** max(0, (done - 7) // 4):
                 due = self._events > _EVENTS_BETWEEN_REFRESHES + 4 * at.n
                 # Residuals keep the rounding error of the largest θ that they ever held.
-                if not (due or self._peak > 16 * at.tolerance):
+                if not (due or ROUNDING * at.peak > 16 * at.tolerance):
                     self._accepted = violation * at.tolerance if violation > 1 else 0.0
                     self._trim(wanted)
                     return True
