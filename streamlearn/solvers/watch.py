@@ -25,7 +25,7 @@ def _count_within(s: State, radius: float) -> int:
 def choose_radius(s: State, wanted: int) -> int:
     """Find a radius that takes in every violator and about `wanted` more rows. Return how many."""
     at = s.at
-    small, large = 10 * at.tolerance, EVERY_ROW
+    small, large = max(10 * at.tolerance, 1e-30), EVERY_ROW
     wanted += 2 * _count_within(s, small)
     found = at.count[0] + at.count[1] + at.count[2] - at.m
     radius = at.radius if small < at.radius < large else 0.1
