@@ -13,7 +13,19 @@ if TYPE_CHECKING:
         StreamlearnError,
     )
     from streamlearn.events import Add, Label, Predict, Remove, Reply
-    from streamlearn.kernels import RBF, Linear, Matern, Polynomial, RationalQuadratic
+    from streamlearn.gp import GaussianProcess, KernelRidge, PriorGP, SparseGaussianProcess
+    from streamlearn.kernels import (
+        RBF,
+        Custom,
+        Linear,
+        Matern,
+        Periodic,
+        Polynomial,
+        Product,
+        RationalQuadratic,
+        Scaled,
+        Sum,
+    )
     from streamlearn.models import Models
     from streamlearn.registry import load
     from streamlearn.svr import SVR, PriorSVR
@@ -23,26 +35,35 @@ __all__ = [
     "SVR",
     "Add",
     "ConditionWarning",
+    "Custom",
+    "GaussianProcess",
     "InputError",
+    "KernelRidge",
     "Label",
     "Linear",
     "Matern",
     "MemoryLimitError",
     "Models",
+    "Periodic",
     "Polynomial",
     "Predict",
+    "PriorGP",
     "PriorSVR",
+    "Product",
     "RationalQuadratic",
     "Remove",
     "Reply",
+    "Scaled",
     "SolverError",
+    "SparseGaussianProcess",
     "StreamlearnError",
+    "Sum",
     "batch",
     "load",
 ]
 
 # Searched in this order, lightest first, so that a name costs only the imports that it needs.
-_MODULES = ("errors", "events", "kernels", "svr", "models", "registry")
+_MODULES = ("errors", "events", "kernels", "svr", "gp", "models", "registry")
 
 
 def __getattr__(name: str) -> Any:

@@ -15,7 +15,8 @@ from msgspec.structs import force_setattr, replace
 
 from streamlearn import checks
 from streamlearn.errors import InputError
-from streamlearn.solvers import gram
+from streamlearn.solvers import covariance, gram
+from streamlearn.solvers.covariance import Covariance
 from streamlearn.solvers.lanes import Floats
 
 PerFeature = float | Sequence[float] | Mapping[str, float] | None
@@ -69,6 +70,19 @@ class Kernel(msgspec.Struct, frozen=True, tag=True, forbid_unknown_fields=True):
         for field, check in self._per_feature.items():
             force_setattr(self, field, _per_feature(getattr(self, field), field, check))
 
+    def __add__(self, other: "Kernel") -> "Sum":
+        return Sum(self, other)
+
+    def __mul__(self, other: "Kernel | float") -> "Product | Scaled":
+        return Product(self, other) if isinstance(other, Kernel) else Scaled(self, other)
+
+    __rmul__ = __mul__
+
+    @property
+    def follows_centres(self) -> bool:
+        """Whether a feature's centre can change this kernel."""
+        return "centre" in self._per_feature
+
     def _shape(self) -> tuple[float, float]:
         return 0.0, 0.0
 
@@ -90,12 +104,14 @@ class Kernel(msgspec.Struct, frozen=True, tag=True, forbid_unknown_fields=True):
             elif sparse and field == "centre" and isinstance(given, float) and given:
                 raise InputError("with sparse=True, give centre as a dict")
 
-    def _values(self, columns: Columns) -> dict[str, Floats]:
+    def values(self, columns: Columns) -> dict[str, Floats]:
+        """Return the settings that each feature can have, as arrays."""
         varies = columns.spread > 0
         reach = math.sqrt(self._reach * np.count_nonzero(varies))
         automatic = {
             "length_scale": np.where(varies, columns.spread * reach, np.inf),
             "centre": columns.centre,
+            "period": np.full(len(varies), np.inf),
         }
         return {f: _fill(getattr(self, f), columns.names, automatic[f]) for f in self._per_feature}
 
@@ -103,16 +119,20 @@ class Kernel(msgspec.Struct, frozen=True, tag=True, forbid_unknown_fields=True):
         """Return this kernel with its automatic settings filled in."""
         filled = {
             field: dict(zip(columns.names, values.tolist(), strict=True))
-            for field, values in self._values(columns).items()
+            for field, values in self.values(columns).items()
             if not isinstance(getattr(self, field), float)
         }
         return replace(self, **filled)
 
     def form(self, columns: Columns) -> gram.Form:
         """Return this kernel as the compiled code takes it."""
-        values = self._values(columns)
+        values = self.values(columns)
         centre = values.get("centre", np.zeros(len(columns.names)))
         return gram.Form(self._family, *self._shape(), 1 / values["length_scale"], centre.copy())
+
+    def covariance(self, columns: Columns) -> Covariance:
+        """Return this kernel as a function of arrays."""
+        return covariance.Compiled(self.form(columns))
 
 
 class RBF(Kernel, frozen=True):
@@ -191,4 +211,123 @@ class Polynomial(_DotProduct, frozen=True):
         return float(self.degree), self.offset
 
 
-AnyKernel = RBF | Matern | RationalQuadratic | Linear | Polynomial
+class _Composed(Kernel, frozen=True):
+    """A kernel that has no `Form`, and may be made of others."""
+
+    _per_feature: ClassVar = {}
+
+    def __post_init__(self) -> None:
+        Kernel.__post_init__(self)
+        for field, part in self.parts().items():
+            if not isinstance(part, Kernel):
+                raise InputError(f"{type(self).__name__} takes kernels, not {part!r:.60}", field)
+
+    @property
+    def follows_centres(self) -> bool:
+        return any(part.follows_centres for part in self.parts().values())
+
+    def parts(self) -> dict[str, Kernel]:
+        return {f: getattr(self, f) for f in self.__struct_fields__ if f.endswith("kernel")}
+
+    def check_features(self, names: Sequence[str], sparse: bool) -> None:
+        Kernel.check_features(self, names, sparse)
+        for part in self.parts().values():
+            part.check_features(names, sparse)
+
+    def resolved(self, columns: Columns) -> Self:
+        filled = {f: 1.0 for f in self.__struct_fields__ if getattr(self, f) is None}
+        parts = {field: part.resolved(columns) for field, part in self.parts().items()}
+        return replace(Kernel.resolved(self, columns), **filled, **parts)
+
+    def form(self, columns: Columns) -> gram.Form:
+        raise InputError(
+            f"a {type(self).__name__} kernel is only for Gaussian processes and KernelRidge",
+            "kernel",
+        )
+
+
+class Periodic(_Composed, frozen=True):
+    """exp(−2 Σ sin²(π (x − x′) / period) / ℓ²). ℓ has no unit: it is one number, 1 by default.
+
+    `period` is one number or one for each feature. Infinity makes a feature count for nothing.
+    """
+
+    length_scale: float | None = None
+    period: PerFeature = 1.0
+
+    _per_feature: ClassVar = {"period": _length}
+
+    def __post_init__(self) -> None:
+        _Composed.__post_init__(self)
+        if self.period is None:
+            raise InputError("period must be given", "period")
+        if self.length_scale is not None:
+            force_setattr(self, "length_scale", checks.positive(self.length_scale, "length_scale"))
+
+    def covariance(self, columns: Columns) -> Covariance:
+        return covariance.OnCircles(self.length_scale or 1.0, self.values(columns)["period"])
+
+
+class Scaled(_Composed, frozen=True):
+    """`factor * kernel`. The factor is a variance, 1 by default."""
+
+    kernel: Kernel
+    factor: float | None = None
+
+    def __post_init__(self) -> None:
+        _Composed.__post_init__(self)
+        if self.factor is not None:
+            force_setattr(self, "factor", checks.positive(self.factor, "factor"))
+
+    def covariance(self, columns: Columns) -> Covariance:
+        factor = covariance.Constant(self.factor or 1.0)
+        return covariance.Combined(np.multiply, self.kernel.covariance(columns), factor)
+
+
+class _Pair(_Composed, frozen=True):
+    kernel: Kernel
+    other_kernel: Kernel
+
+    _operation: ClassVar[np.ufunc]
+
+    def covariance(self, columns: Columns) -> Covariance:
+        first, second = (part.covariance(columns) for part in self.parts().values())
+        return covariance.Combined(self._operation, first, second)
+
+
+class Sum(_Pair, frozen=True):
+    """`kernel + other_kernel`."""
+
+    _operation = np.add
+
+
+class Product(_Pair, frozen=True):
+    """`kernel * other_kernel`."""
+
+    _operation = np.multiply
+
+
+class Custom(_Composed, frozen=True):
+    """`function(A, B, *parameters)`, which returns the matrix K(A[i], B[j]).
+
+    The parameters are positive numbers, which a batch fit can estimate. An online learner passes
+    the columns in the order of its `features`, and cannot be saved with this kernel.
+    """
+
+    function: Callable[..., Any]
+    parameters: Sequence[float] = ()
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise InputError(f"function must be callable, not {self.function!r:.60}", "kernel")
+        values = tuple(checks.positive(value, "parameters") for value in np.ravel(self.parameters))
+        force_setattr(self, "parameters", values)
+
+    def covariance(self, columns: Columns) -> Covariance:
+        return covariance.Called(self.function, tuple(self.parameters))
+
+
+# Those that a file can name.
+AnyKernel = (
+    RBF | Matern | RationalQuadratic | Linear | Polynomial | Periodic | Scaled | Sum | Product
+)

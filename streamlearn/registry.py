@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from streamlearn.errors import InputError
 from streamlearn.events import DEFAULT_MODEL
+from streamlearn.gp import GaussianProcess, KernelRidge, PriorGP, SparseGaussianProcess
 from streamlearn.kernels import AnyKernel, Kernel
 from streamlearn.models import Models
 from streamlearn.shell import files
@@ -15,7 +16,10 @@ from streamlearn.state.checkpoints import read_all
 from streamlearn.state.storage import is_url, open_storage
 from streamlearn.svr import SVR, PriorSVR
 
-LEARNERS: dict[str, type[ExactLearner]] = {kind.__name__: kind for kind in (PriorSVR, SVR)}
+LEARNERS: dict[str, type[ExactLearner]] = {
+    kind.__name__: kind
+    for kind in (PriorSVR, SVR, PriorGP, GaussianProcess, SparseGaussianProcess, KernelRidge)
+}
 KERNELS: dict[str, type[Kernel]] = {kind.__name__: kind for kind in get_args(AnyKernel)}
 
 

@@ -15,9 +15,10 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
+from sklearn.base import clone
 from support import assert_same, scale_of
 
-from streamlearn import Add, Remove, batch, load
+from streamlearn import Add, Remove, load
 from streamlearn.shell.learner import Sample
 
 # Few distinct values make duplicates and ties the normal case.
@@ -52,6 +53,7 @@ def check_stream(learner, arguments, examples, in_range=lambda model: True):
                 windows["prior_window"] = data.draw(WINDOWS)
             self.arguments = data.draw(arguments(self.y_units[0], self.x_units[0]))
             self.model, self.held = learner(**self.arguments, **windows), []
+            self.twin = self.model.to_batch()
 
         def draw_add(self, data, ids=IDS):
             x = [data.draw(self.points) * self.x_units[0] + self.x_units[1] for _ in range(self.d)]
@@ -134,7 +136,7 @@ def check_stream(learner, arguments, examples, in_range=lambda model: True):
             elif in_range(self.model):
                 X, y, z, w = (np.array(part, float) for part in columns(self.held))
                 prior = {"prior": z} if learner.takes_prior else {}
-                twin = getattr(batch, learner.__name__)(**self.arguments).fit(X, y, w, **prior)
+                twin = clone(self.twin).fit(X, y, w, **prior)
                 probes = np.vstack([X, (X[1:] + X[:-1]) / 2])
                 assert_same(self.model, twin, probes, scale_of(self.held))
 

@@ -15,10 +15,11 @@ import pytest
 from hypothesis import strategies as st
 from machine import check_stream
 from river import checks, compose, datasets, evaluate, metrics, preprocessing
+from sklearn.base import clone
 from sklearn.utils.estimator_checks import check_estimator
 from support import assert_exact, assert_same, wave
 
-from streamlearn import Add, InputError, Label, MemoryLimitError, Predict, Remove, batch, load
+from streamlearn import Add, InputError, Label, MemoryLimitError, Predict, Remove, load
 from streamlearn.registry import LEARNERS
 
 X, Y, _ = wave(80)
@@ -53,7 +54,7 @@ def test_rivers_checks(learner, sparse):
 
 
 def test_scikit_learns_checks_on_the_twin(learner):
-    check_estimator(getattr(batch, learner.__name__)(), on_skip=None)
+    check_estimator(clone(learner().to_batch()), on_skip=None)
 
 
 def test_progressive_validation_with_ids_and_in_a_pipeline(learner):

@@ -28,6 +28,7 @@ from streamlearn.solvers.table import Y, Z
 
 MAX_MEMORY = 4_000_000_000
 MAX_HELD = 100_000
+MOST_CONDITION = 1e6  # up to here, float64 keeps the promise
 
 Id = str | int
 
@@ -47,7 +48,7 @@ class Verification:
     ok: bool
     kkt_violation: float
     max_gap: float | None  # to the batch twin's predictions; None if it was too large to fit
-    duality_gap: float
+    duality_gap: float | None  # None for a learner that solves a linear system
     condition: float
     method: str
 
@@ -84,6 +85,17 @@ class _Call:
 @functools.cache
 def _parameters(learner: type) -> tuple[str, ...]:
     return tuple(inspect.signature(learner).parameters)
+
+
+def _plain(value: Any) -> Any:
+    if callable(value):
+        name = getattr(value, "__name__", type(value).__name__)
+        raise InputError(
+            f"a model with your own function ({name}) cannot be saved, as a .slm file holds no "
+            "code; use the built-in kernels, or pickle the model",
+            "kernel",
+        )
+    return value.item()
 
 
 def _optional_count(value: Any, field: str) -> int | None:
@@ -189,7 +201,7 @@ class ExactLearner(base.Estimator, Generic[S]):
     @property
     def config(self) -> dict[str, Any]:
         """The learner's name and its arguments as given, as plain data."""
-        arguments = msgspec.to_builtins(self._get_params(), enc_hook=lambda value: value.item())
+        arguments = msgspec.to_builtins(self._get_params(), enc_hook=_plain)
         return {"learner": type(self).__name__, **arguments}
 
     @property
@@ -291,7 +303,9 @@ class ExactLearner(base.Estimator, Generic[S]):
         if prior is None:
             return None
         if not self.takes_prior:
-            raise InputError(f"{type(self).__name__} takes no prior; PriorSVR does", "prior")
+            raise InputError(
+                f"{type(self).__name__} takes no prior; PriorSVR and PriorGP do", "prior"
+            )
         return checks.number(prior, "prior")
 
     def _make_room_for(self, names: Iterable[str]) -> None:

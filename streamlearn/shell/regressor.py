@@ -15,7 +15,7 @@ from streamlearn.shell.learner import ExactLearner, Id
 from streamlearn.solvers.lanes import Floats
 
 F, G = 0, 1  # the function that predicts the truth, and the one that predicts the prior's bias
-_OVERFLOW = "x is so far from the samples that the prediction overflows"
+OVERFLOW = "x is so far from the samples that the prediction overflows"
 
 
 class Function(Protocol):
@@ -36,7 +36,7 @@ class Regression(ExactLearner[S], base.Regressor):
             point, extra = self._query(x)
             value = self._function(which, extra).at(point) if self._store else 0.0
         if not math.isfinite(value):
-            raise InputError(_OVERFLOW)
+            raise InputError(OVERFLOW)
         return value
 
     def _at_many(self, which: int, points: Floats, extra: list[str]) -> Floats:
@@ -44,7 +44,7 @@ class Regression(ExactLearner[S], base.Regressor):
             return np.zeros(len(points))
         values = self._function(which, extra).at_many(points)
         for row in np.flatnonzero(~np.isfinite(values))[:1]:
-            raise InputError(f"row {row}: {_OVERFLOW}")
+            raise InputError(f"row {row}: {OVERFLOW}")
         return values
 
     def _predict(self, x: Any, prior: float | None) -> float:

@@ -168,6 +168,11 @@ def to_tiles(points: Floats) -> Floats:
     return tiles
 
 
+def from_tiles(tiles: Floats, n: int) -> Floats:
+    """Return the first n points, one a row."""
+    return tiles.transpose(0, 2, 1).reshape(len(tiles) * TILE, tiles.shape[1])[:n]
+
+
 def gram(form: Form, a: Floats, b: Floats) -> Floats:
     """Return the matrix K(a[i], b[j])."""
     out = np.empty((len(a), padded(len(b), TILE)))

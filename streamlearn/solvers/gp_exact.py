@@ -1,0 +1,188 @@
+"""The exact Gaussian process: a Cholesky factor of K + N that gains and loses rows.
+
+It cannot drift. Appending is backward stable for the factor as it stands, and a row is rotated
+only when an older one leaves, so no entry gathers more than n roundings however long the stream.
+"""
+
+import math
+
+import numpy as np
+
+from streamlearn.errors import MemoryLimitError, SolverError
+from streamlearn.solvers import cholesky
+from streamlearn.solvers.basis import terms, write_terms
+from streamlearn.solvers.gp_posterior import (
+    ALPHA,
+    COLUMN,
+    NORMAL,
+    RESIDUAL,
+    TERMS,
+    Fit,
+    Posterior,
+    adopt,
+    checked,
+    factorise,
+    regress,
+    row_noise,
+    solve_columns,
+    solve_upper,
+    whiten,
+)
+from streamlearn.solvers.gp_problem import LARGEST_KERNEL, OVERFLOW, Problem
+from streamlearn.solvers.gram import TILE, from_tiles
+from streamlearn.solvers.jit import hot_entry, inner
+from streamlearn.solvers.lanes import WIDTH, Floats, Ints, load, splat, store, total, zeros
+from streamlearn.solvers.svr import Units
+from streamlearn.solvers.table import Y
+from streamlearn.solvers.vectors import dot
+
+# What is noted of each row. Past the last row, the notes are 0.
+_SLOT, _WEIGHT, _DIAGONAL, _STIFFNESS = range(4)  # the last two are K(x, x) and K(x, x)² / N
+
+
+@inner
+def _shift(values: Floats, start: int, stop: int) -> None:
+    """values[start:stop] = values[start + 1 : stop + 1]."""
+    whole = start + (stop - start) // WIDTH * WIDTH
+    for i in range(start, whole, WIDTH):
+        store(values, i, load(values, i + 1))
+    for i in range(whole, stop):
+        values[i] = values[i + 1]
+
+
+@hot_entry
+def _remove(fit: Fit, tiles: Floats, notes: Floats, n: int, slots: Ints) -> int:
+    """Delete the rows of these slots, and return how many rows are left."""
+    for slot in slots:
+        for k in range(n - 1, -1, -1):
+            if notes[_SLOT, k] == slot:
+                cholesky.delete(fit.factor, n, k)
+                for note in range(len(notes)):
+                    _shift(notes[note], k, n)
+                for tile in range(k // TILE, (n - 1) // TILE + 1):
+                    for j in range(tiles.shape[1]):
+                        _shift(tiles[tile, j], max(k - tile * TILE, 0), TILE - 1)
+                        tiles[tile, j, TILE - 1] = tiles[tile + 1, j, 0]
+                n -= 1
+    return n
+
+
+@hot_entry
+def _append(
+    fit: Fit, tiles: Floats, notes: Floats, n: int, point: Floats, row: tuple[float, ...]
+) -> bool:
+    """Add a row whose column is filled in. Return False if K + N is no longer positive definite."""
+    slot, target, w, ratio, diagonal = row
+    noise, solved = row_noise(ratio, w, diagonal), fit.factor.solved
+    for j in range(len(point)):
+        tiles[n // TILE, j, n % TILE] = point[j]
+    notes[_SLOT, n], notes[_WEIGHT, n] = slot, w
+    notes[_DIAGONAL, n], notes[_STIFFNESS, n] = diagonal, diagonal * diagonal / noise
+    write_terms(fit.basis, point, fit.small[TERMS])
+    fit.small[TERMS, -1] = target
+    for k in range(len(solved)):
+        solved[k, n] = fit.small[TERMS, k]
+    fit.vectors[COLUMN, n] = diagonal + noise
+    cholesky.append(fit.factor, n, fit.vectors[COLUMN], noise / 4)
+    return noise * fit.factor.inverse[n] ** 2 < 2
+
+
+@hot_entry
+def _conclude(fit: Fit, notes: Floats, n: int) -> tuple[float, float, float]:
+    """Find β. Return the misfit, and the sums of the weights and of the stiffnesses."""
+    solved = fit.factor.solved
+    for i in range(len(solved)):
+        for j in range(i, len(solved)):
+            fit.normal[NORMAL, i, j] = dot(solved[i], solved[j], n)
+    weight = stiffness = splat(0.0)
+    for i in range(0, n, WIDTH):
+        weight, stiffness = weight + load(notes[_WEIGHT], i), stiffness + load(notes[_STIFFNESS], i)
+    return regress(fit, n), total(weight), total(stiffness)
+
+
+class ExactPosterior(Posterior):
+    """The posterior for the samples at `slots` of a table, kept up to date in O(n²) a change."""
+
+    def __init__(
+        self, problem: Problem, units: Units, table: Floats, slots: Ints, budget: float
+    ) -> None:
+        super().__init__(problem, units)
+        rows = problem.rows(table[slots], self._centres)
+        n = self.n = len(rows.points)
+        self._make_room(rows.points, budget)
+        diagonal = checked(problem.covariance.diagonal(rows.points))
+        noise, matrix = problem.noise(rows, diagonal), problem.covariance(rows.points, rows.points)
+        np.fill_diagonal(matrix, diagonal + noise)
+        adopt(self.fit.factor, factorise(matrix))
+        carried = np.column_stack([terms(problem.basis, rows.points), rows.targets])
+        self.fit.factor.solved[:, :n] = solve_columns(self.fit.factor, carried).T
+        with np.errstate(over="ignore"):
+            self._notes[:, :n] = slots[rows.samples], rows.weights, diagonal, diagonal**2 / noise
+        self._conclude()
+
+    def update(self, table: Floats, added: Ints, removed: Ints, budget: float) -> bool:
+        if len(added) + len(removed) > 16 + self.n // 16 or self._capacity > 2 * self.n + 64:
+            return False
+        if self._bytes > budget:
+            raise MemoryLimitError
+        if len(removed):
+            self.n = _remove(self.fit, self._tiles, self._notes, self.n, removed)
+        problem = self.problem
+        for slot in added.tolist():
+            y, z, w = table[slot, Y:].tolist()
+            for kind, value in enumerate((y, z * problem.prior_scale)):
+                if math.isnan(value):
+                    continue
+                if self.n == self._capacity:
+                    self._grow(budget)
+                point = problem.located(table[slot, :Y], 1, kind)
+                diagonal = float(problem.covariance.at(point))
+                if not diagonal <= LARGEST_KERNEL:
+                    raise SolverError(OVERFLOW)
+                problem.covariance.row(self._tiles, self.n, point, self._column)
+                row = float(slot), value - self._centres[kind], w, problem.ratio[kind], diagonal
+                if not _append(self.fit, self._tiles, self._notes, self.n, point, row):
+                    return False
+                self.n += 1
+        self._conclude()
+        return True
+
+    @property
+    def signal(self) -> float:
+        if not (self.problem.holds_priors and self.problem.calibrated):
+            return super().signal
+        real = self._tiles[:, -1].ravel()[: self.n] == 0
+        return self.problem.widened_signal(
+            self._alpha()[real], self._notes[_WEIGHT, : self.n][real]
+        )
+
+    @property
+    def condition(self) -> float:
+        return float(np.abs(self._alpha()) @ self._notes[_DIAGONAL, : self.n]) / self.units.scale
+
+    def passes(self, condition: float) -> bool:
+        bound = math.sqrt(self._stiffness * self.misfit) / self.units.scale  # by Cauchy–Schwarz
+        return bound > condition and self.condition > condition
+
+    def _conclude(self) -> None:
+        self.misfit, self.weight, self._stiffness = _conclude(self.fit, self._notes, self.n)
+        self._has_alpha = False
+
+    def _make_room(self, points: Floats, budget: float) -> None:
+        self._allocate(points, self.n + self.n // 8 + 16, 1, budget)
+        self._notes = zeros(4, len(self._column))
+
+    def _grow(self, budget: float) -> None:
+        n, factor, notes = self.n, self.fit.factor, self._notes
+        self._make_room(from_tiles(self._tiles, n), budget)
+        cholesky.copy(factor, self.fit.factor, n)
+        self._notes[:, :n] = notes[:, :n]
+
+    def _solve_alpha(self) -> None:
+        solve_upper(self.fit.factor, self.n, self.fit.vectors[RESIDUAL], self.fit.vectors[ALPHA])
+
+    def _explain(self, point: Floats) -> tuple[float, float]:
+        return whiten(self.fit, self.n, point)
+
+    def _explain_many(self, columns: Floats) -> Floats:
+        return np.square(solve_columns(self.fit.factor, columns)).sum(axis=0)

@@ -1,0 +1,231 @@
+"""What the online Gaussian processes share: the coefficients β, and prediction from a factor."""
+
+import abc
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from streamlearn.errors import MemoryLimitError, SolverError
+from streamlearn.solvers import cholesky
+from streamlearn.solvers.basis import DEPENDENT, Basis, terms, write_terms
+from streamlearn.solvers.cholesky import Factor
+from streamlearn.solvers.covariance import Covariance, blocks
+from streamlearn.solvers.gp_problem import (
+    LARGEST_KERNEL,
+    LEAST_NOISE,
+    MOST_NOISE,
+    NOT_POSITIVE,
+    OVERFLOW,
+    Problem,
+)
+from streamlearn.solvers.gram import TILE, from_tiles, to_tiles
+from streamlearn.solvers.jit import hot_entry, inner
+from streamlearn.solvers.lanes import Floats, Ints, padded, zeros
+from streamlearn.solvers.svr import Units
+from streamlearn.solvers.vectors import add_scaled, clear, dot
+
+COLUMN, WHITENED, RESIDUAL, ALPHA = range(4)  # the rows of `Fit.vectors`
+BETA, TERMS = range(2)  # the rows of `Fit.small`
+NORMAL, ELIMINATED = range(2)  # the matrices of `Fit.normal`
+
+
+class Fit(NamedTuple):
+    factor: Factor  # carries the columns of H, then t
+    basis: Basis
+    vectors: Floats
+    small: Floats
+    normal: Floats  # [H t]ᵀ(K + N)⁻¹[H t]
+
+
+@inner
+def row_noise(variance: float, w: float, diagonal: float) -> float:
+    """`Problem.noise`, for one row."""
+    return min(max(variance / w, LEAST_NOISE * diagonal + 1 / MOST_NOISE), MOST_NOISE)
+
+
+@inner
+def regress(fit: Fit, n: int) -> float:
+    """Find β and the whitened residual from the normal matrix. Return the misfit (t − Hβ)ᵀα."""
+    normal, left, beta = fit.normal[NORMAL], fit.normal[ELIMINATED], fit.small[BETA]
+    p = len(normal) - 1
+    for i in range(p + 1):
+        for j in range(i, p + 1):
+            left[i, j] = normal[i, j]
+    for k in range(p):
+        if not left[k, k] > DEPENDENT * max(normal[k, k], normal[0, 0]):
+            left[k, k] = np.inf
+        for i in range(k + 1, p + 1):
+            for j in range(i, p + 1):
+                left[i, j] -= left[k, i] / left[k, k] * left[k, j]
+    residual = fit.vectors[RESIDUAL]
+    clear(residual, n + 1)
+    add_scaled(residual, 1.0, fit.factor.solved[p], n)
+    for k in range(p - 1, -1, -1):
+        rest = left[k, p]
+        for j in range(k + 1, p):
+            rest -= left[k, j] * beta[j]
+        beta[k] = rest / left[k, k]
+        add_scaled(residual, -beta[k], fit.factor.solved[k], n)
+    return max(left[p, p], 0.0)
+
+
+@inner
+def _trend(fit: Fit, point: Floats) -> float:
+    write_terms(fit.basis, point, fit.small[TERMS])
+    value = 0.0
+    for k in range(fit.small.shape[1] - 1):
+        value += fit.small[TERMS, k] * fit.small[BETA, k]
+    return value
+
+
+@hot_entry
+def _mean(fit: Fit, n: int, point: Floats) -> float:
+    return dot(fit.vectors[COLUMN], fit.vectors[ALPHA], n) + _trend(fit, point)
+
+
+@hot_entry
+def whiten(fit: Fit, n: int, point: Floats) -> tuple[float, float]:
+    """Solve for the column. Return the mean that it gives, and its squared length."""
+    v = fit.vectors[WHITENED]
+    cholesky.solve_lower(fit.factor, n, fit.vectors[COLUMN], v)
+    return dot(v, fit.vectors[RESIDUAL], n) + _trend(fit, point), dot(v, v, n)
+
+
+@hot_entry
+def solve_upper(factor: Factor, n: int, rhs: Floats, out: Floats) -> None:
+    cholesky.solve_upper(factor, n, rhs, out)
+
+
+def factorise(matrix: Floats) -> Floats:
+    """Return the upper Cholesky factor. The matrix is used up."""
+    if not matrix.diagonal().max(initial=0.0) <= 2 * MOST_NOISE:
+        raise SolverError(OVERFLOW)
+    try:
+        return linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False).T
+    except linalg.LinAlgError:
+        raise SolverError(NOT_POSITIVE) from None
+
+
+def adopt(factor: Factor, R: Floats) -> None:
+    """Start an empty factor from an upper triangular matrix."""
+    n = len(R)
+    factor.R[:n, :n], factor.inverse[:n] = R, 1 / R.diagonal()
+
+
+def solve_columns(factor: Factor, columns: Floats) -> Floats:
+    """Return R⁻ᵀ columns."""
+    R = factor.R[: len(columns), : len(columns)]
+    return linalg.solve_triangular(R, columns, trans="T", check_finite=False)
+
+
+def checked(diagonal: Floats) -> Floats:
+    if not diagonal.max(initial=0.0) <= LARGEST_KERNEL:
+        raise SolverError(OVERFLOW)
+    return diagonal
+
+
+class Posterior(abc.ABC):
+    """The mean Σ αᵢ K(point i, x) + h(x)·β of f (0) or g (1), and its variance over signal²."""
+
+    fit: Fit
+    n: int  # the number of points
+    misfit: float
+    weight: float  # of all rows
+    _tiles: Floats
+
+    def __init__(self, problem: Problem, units: Units) -> None:
+        self.problem, self.units = problem, units
+        self._intercepts = units[1:] if problem.basis.size else (0.0, 0.0)
+        self._centres = self._intercepts[0], sum(self._intercepts)
+        self._has_alpha = False
+
+    @abc.abstractmethod
+    def passes(self, condition: float) -> bool:
+        """Say whether `condition` is above this, more cheaply than by finding it."""
+
+    @property
+    @abc.abstractmethod
+    def condition(self) -> float:
+        """Rounding errors are at most about 1e-12 times this, as shares of the target's scale."""
+
+    @abc.abstractmethod
+    def update(self, table: Floats, added: Ints, removed: Ints, budget: float) -> bool:
+        """Follow a change within `budget` bytes, or return False to be replaced."""
+
+    @abc.abstractmethod
+    def _solve_alpha(self) -> None: ...
+
+    @abc.abstractmethod
+    def _explain(self, point: Floats) -> tuple[float, float]:
+        """Return the mean, and by how much the samples lower the variance, from the column."""
+
+    @abc.abstractmethod
+    def _explain_many(self, columns: Floats) -> Floats:
+        """Return by how much the samples lower the variance, for each column."""
+
+    def warm_start(self, slots: Ints) -> Floats:
+        return np.zeros((len(slots), 0))
+
+    @property
+    def signal(self) -> float:
+        return self.problem.fitted_signal(self.misfit, self.weight)
+
+    def mean(self, which: int, x: Floats) -> float:
+        self._alpha()
+        point = self._fill_column(which, x)
+        return _mean(self.fit, self.n, point) + self._intercepts[which]
+
+    def moments(self, which: int, x: Floats) -> tuple[float, float]:
+        point = self._fill_column(which, x)
+        mean, explained = self._explain(point)
+        return mean + self._intercepts[which], max(self.problem.covariance.at(point) - explained, 0)
+
+    def means(self, which: int, X: Floats, covariance: Covariance) -> Floats:
+        """`covariance` may be for more features than the samples have. They are 0 there."""
+        queries = self.problem.located(X, 1 - which, which)
+        trend = terms(self.problem.basis, queries) @ self.fit.small[BETA, :-1]
+        values = covariance.times(queries, self._points(queries), self._alpha())
+        return values + trend + self._intercepts[which]
+
+    def variances(self, which: int, X: Floats, covariance: Covariance) -> Floats:
+        queries = self.problem.located(X, 1 - which, which)
+        values, points = covariance.diagonal(queries), self._points(queries)
+        for part in blocks(len(X), self.n):
+            values[part] -= self._explain_many(covariance(queries[part], points).T)
+        return np.maximum(values, 0)
+
+    def _alpha(self) -> Floats:
+        if not self._has_alpha:
+            self._solve_alpha()
+            self._has_alpha = True
+        return self.fit.vectors[ALPHA, : self.n]
+
+    def _fill_column(self, which: int, x: Floats) -> Floats:
+        point = self.problem.located(x, 1 - which, which)
+        self.problem.covariance.row(self._tiles, self.n, point, self._column)
+        return point
+
+    def _points(self, queries: Floats) -> Floats:
+        points = from_tiles(self._tiles, self.n)
+        end = points.shape[1] - 2 * (self.problem.basis.functions - 1)
+        return np.insert(points, [end] * (queries.shape[1] - points.shape[1]), 0.0, axis=1)
+
+    def _allocate(self, points: Floats, capacity: int, factors: int, budget: float) -> None:
+        """Make room for this many points, of which these are the first."""
+        carried, length = self.problem.basis.size + 1, padded(capacity + 1, TILE) + TILE
+        factor = padded(capacity) * cholesky.line_length(capacity)
+        vectors = length * (points.shape[1] + carried + 12)
+        self._bytes = 8 * (factors * factor + vectors + 2 * carried**2)
+        if self._bytes > budget:
+            raise MemoryLimitError
+        self._tiles = zeros(length // TILE, points.shape[1], TILE)
+        self._tiles[: padded(len(points), TILE) // TILE] = to_tiles(points)
+        self.fit = Fit(
+            cholesky.allocate(capacity, carried),
+            self.problem.basis,
+            zeros(4, length),
+            np.zeros((2, carried)),
+            np.zeros((2, carried, carried)),
+        )
+        self._column, self._capacity = self.fit.vectors[COLUMN], capacity

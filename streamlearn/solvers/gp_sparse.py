@@ -1,0 +1,198 @@
+"""The sparse Gaussian process: Bayesian linear regression on m features, whatever n is.
+
+With LᵀL = K at the inducing points, a sample's features are φ = L⁻ᵀk(x). The solver keeps the
+factor of I + Σ φφᵀ/N, which a sample enters or leaves by one sweep of rotations.
+"""
+
+import math
+
+import numpy as np
+from scipy import linalg
+
+from streamlearn.errors import MemoryLimitError, SolverError
+from streamlearn.solvers import cholesky
+from streamlearn.solvers.basis import terms, write_terms
+from streamlearn.solvers.cholesky import Factor
+from streamlearn.solvers.covariance import blocks
+from streamlearn.solvers.gp_posterior import (
+    ALPHA,
+    COLUMN,
+    NORMAL,
+    RESIDUAL,
+    TERMS,
+    WHITENED,
+    Fit,
+    Posterior,
+    adopt,
+    checked,
+    factorise,
+    regress,
+    row_noise,
+    solve_columns,
+    solve_upper,
+    whiten,
+)
+from streamlearn.solvers.gp_problem import JITTER, LARGEST_KERNEL, OVERFLOW, Problem
+from streamlearn.solvers.jit import hot_entry, inner
+from streamlearn.solvers.lanes import WIDTH, Floats, Ints, load, store
+from streamlearn.solvers.svr import Units
+from streamlearn.solvers.table import Y
+from streamlearn.solvers.vectors import add_scaled, clear, dot
+
+# Removals leave rounding errors behind. Starting afresh after this many, plus four for each
+# sample held, bounds them at a cost that is still O(m²) a step on average.
+_REMOVALS_BETWEEN_REFRESHES = 1000
+
+
+@inner
+def _sweep(factor: Factor, m: int, row: Floats, tail: Floats, sign: float) -> bool:
+    """RᵀR += sign · row rowᵀ. `tail` has the carried vectors' entries, and keeps what is left."""
+    R, solved = factor.R, factor.solved
+    for i in range(m):
+        line, slope = R[i], row[i] * factor.inverse[i]
+        if not 1 + sign * slope * slope > 0:
+            return False
+        growth = math.sqrt(1 + sign * slope * slope)
+        keep, mix, pivot = 1 / growth, slope / growth, line[i] * growth
+        for j in range(i // WIDTH * WIDTH, m, WIDTH):
+            old, entering = load(line, j), load(row, j)
+            new = keep * old + (sign * mix) * entering
+            store(line, j, new)
+            # Each of the two forms is the stable one for its sign.
+            store(
+                row, j, keep * entering - mix * old if sign > 0 else growth * entering - slope * new
+            )
+        line[i], row[i], factor.inverse[i] = pivot, 0.0, 1 / pivot
+        for v in range(len(solved)):
+            before = solved[v, i]
+            solved[v, i] = keep * before + sign * mix * tail[v]
+            tail[v] = keep * tail[v] - mix * before
+    return True
+
+
+@hot_entry
+def _project(inducing: Factor, m: int, column: Floats, work: Floats) -> float:
+    """Turn k(x) into φ, and return its squared length."""
+    cholesky.solve_lower(inducing, m, column, work)
+    clear(column, m + 1)
+    add_scaled(column, 1.0, work, m)
+    return dot(work, work, m)
+
+
+@hot_entry
+def _change(fit: Fit, m: int, point: Floats, row: tuple[float, ...]) -> tuple[float, float]:
+    """Add or remove the row whose column holds φ. Return 1/N, and the misfit or NaN if it fails."""
+    sign, target, w, variance, diagonal = row
+    precision = 1 / row_noise(variance, w, diagonal)
+    scaled, tail = fit.vectors[WHITENED], fit.small[TERMS]
+    clear(scaled, m + 1)
+    add_scaled(scaled, math.sqrt(precision), fit.vectors[COLUMN], m)
+    write_terms(fit.basis, point, tail)
+    tail[-1] = target
+    for k in range(len(tail)):
+        tail[k] *= math.sqrt(precision)
+    if not _sweep(fit.factor, m, scaled, tail, sign):
+        return precision, math.nan
+    for i in range(len(tail)):
+        for j in range(i, len(tail)):
+            fit.normal[NORMAL, i, j] += sign * tail[i] * tail[j]
+    return precision, regress(fit, m)
+
+
+@hot_entry
+def _regress(fit: Fit, m: int) -> float:
+    return regress(fit, m)
+
+
+class SparsePosterior(Posterior):
+    """The posterior for the samples at `slots` of a table, kept up to date in O(m²) a change."""
+
+    def __init__(
+        self, problem: Problem, units: Units, table: Floats, slots: Ints, budget: float
+    ) -> None:
+        super().__init__(problem, units)
+        points, covariance = problem.inducing, problem.covariance
+        assert points is not None
+        m = self.n = len(points)
+        self._allocate(points, m, 2, budget)
+        self._inducing, self._work = cholesky.allocate(m, 0), self.fit.vectors[WHITENED]
+        matrix = covariance(points, points)
+        np.fill_diagonal(matrix, checked(matrix.diagonal()) * (1 + JITTER) + 1 / LARGEST_KERNEL)
+        adopt(self._inducing, factorise(matrix))
+
+        size = m + problem.basis.size + 1
+        R = np.diag(np.arange(size) < m).astype(float)
+        self._count, self._removals, self.weight, self._mass = len(slots), 0, 0.0, 0.0
+        for part in blocks(len(slots), size):
+            rows = problem.rows(table[slots[part]], self._centres)
+            diagonal = checked(covariance.diagonal(rows.points))
+            phi = solve_columns(self._inducing, covariance(rows.points, points).T).T
+            missed = np.maximum(diagonal - np.square(phi).sum(axis=1), 0)
+            noise = problem.noise(rows, diagonal, missed * problem.independent)
+            block = np.column_stack([phi, terms(problem.basis, rows.points), rows.targets])
+            stacked = np.vstack([R, block / np.sqrt(noise)[:, None]])
+            R = linalg.qr(stacked, mode="raw", check_finite=False)[1]
+            self.weight += float(rows.weights.sum())
+            self._mass += float((diagonal / noise).sum())
+        R[:m] *= np.sign(R.diagonal()[:m, None])
+        adopt(self.fit.factor, R[:m, :m])
+        self.fit.factor.solved[:, :m] = R[:m, m:].T
+        self.fit.normal[NORMAL] = R[m:, m:].T @ R[m:, m:]
+        self.misfit, self._peaks = _regress(self.fit, m), (self.weight, self._mass)
+
+    def update(self, table: Floats, added: Ints, removed: Ints, budget: float) -> bool:
+        self._count += len(added) - len(removed)
+        self._removals += len(removed)
+        stale = self._removals > _REMOVALS_BETWEEN_REFRESHES + 4 * self._count
+        if stale or len(added) + len(removed) > 16 + self._count // 4:
+            return False
+        if self._bytes > budget:
+            raise MemoryLimitError
+        self._has_alpha = False
+        if not all(self._change(table[slot], 1.0) for slot in added.tolist()):
+            return False
+        self._peaks = max(self._peaks[0], self.weight), max(self._peaks[1], self._mass)
+        if not all(self._change(table[slot], -1.0) for slot in removed.tolist()):
+            return False
+        # The sums keep the rounding error of the most that they ever held.
+        return 16 * self.weight >= self._peaks[0] and 16 * self._mass >= self._peaks[1]
+
+    @property
+    def condition(self) -> float:
+        # Σ K(x, x)/N bounds the largest eigenvalue of a matrix whose least is at least 1.
+        return self._mass / 1000
+
+    def passes(self, condition: float) -> bool:
+        return self.condition > condition
+
+    def _change(self, sample: Floats, sign: float) -> bool:
+        problem, (y, _, w) = self.problem, sample[Y:].tolist()
+        diagonal = float(problem.covariance.at(sample[:Y]))
+        if not diagonal <= LARGEST_KERNEL:
+            raise SolverError(OVERFLOW)
+        point = self._fill_column(0, sample[:Y])
+        missed = max(diagonal - _project(self._inducing, self.n, self._column, self._work), 0.0)
+        row = (
+            sign,
+            y - self._centres[0],
+            w,
+            problem.ratio[0] + missed * problem.independent,
+            diagonal,
+        )
+        precision, self.misfit = _change(self.fit, self.n, point, row)
+        self.weight += sign * w
+        self._mass += sign * diagonal * precision
+        return not math.isnan(self.misfit)
+
+    def _solve_alpha(self) -> None:
+        solve_upper(self.fit.factor, self.n, self.fit.vectors[RESIDUAL], self._work)
+        solve_upper(self._inducing, self.n, self._work, self.fit.vectors[ALPHA])
+
+    def _explain(self, point: Floats) -> tuple[float, float]:
+        spanned = _project(self._inducing, self.n, self._column, self._work)
+        mean, unknown = whiten(self.fit, self.n, point)
+        return mean, spanned - unknown
+
+    def _explain_many(self, columns: Floats) -> Floats:
+        phi = solve_columns(self._inducing, columns)
+        return (np.square(phi) - np.square(solve_columns(self.fit.factor, phi))).sum(axis=0)
