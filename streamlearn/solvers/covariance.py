@@ -9,6 +9,7 @@ import numpy as np
 
 from streamlearn.errors import InputError
 from streamlearn.solvers import gram
+from streamlearn.solvers.expansion import Expansion
 from streamlearn.solvers.gram import TILE, Form
 from streamlearn.solvers.jit import hot_entry
 from streamlearn.solvers.lanes import Floats, padded
@@ -75,6 +76,10 @@ class Compiled(Covariance):
 
     def row(self, tiles: Floats, n: int, z: Floats, out: Floats) -> None:
         _row(self.form, tiles, n, z, out)
+
+    def times(self, a: Floats, b: Floats, weights: Floats) -> Floats:
+        weights = np.append(weights, np.zeros(-len(b) % TILE))
+        return Expansion(self.form, gram.to_tiles(b), weights, 1.0, 0.0).at_many(a)
 
 
 @dataclass
