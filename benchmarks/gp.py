@@ -51,8 +51,8 @@ def steps() -> None:
         step = _step(GaussianProcess(RBF(2.0), 1, 0.3, "none", window=n), X, y, n)
         return n, 1e3 * refit, 1e3 * step, refit / step
 
-    # Large first: the pages that it leaves to the allocator cut the small refit's time.
-    table("window | scikit-learn's refit, ms | step, ms | refit ÷ step", map(row, (2000, 500)))
+    # The large refit leaves pages with the allocator, which spares a later small one its faults.
+    table("window | scikit-learn's refit, ms | step, ms | refit ÷ step", map(row, (500, 2000, 500)))
 
 
 def sparse_steps() -> None:

@@ -77,7 +77,7 @@ class _GaussianProcess(Regression[Posterior]):
             )
 
         with self._lock:
-            condition, snapshot = self._solver().condition, self._snapshot()
+            condition, snapshot = self._solver().condition(), self._snapshot()
             return verify(self.to_batch(), snapshot.table, self.prior_scale, served, condition)
 
     def _twin(self) -> Any:
@@ -125,15 +125,18 @@ class _GaussianProcess(Regression[Posterior]):
 
     def _solver(self) -> Posterior:
         solver = self._engine.solver(self)
-        if not self._warned and solver.passes(MOST_CONDITION):
+        if not self._warned and (condition := solver.condition(MOST_CONDITION)) > MOST_CONDITION:
             self._warned = True
             real, prior = solver.problem.ratio
             setting = "noise_prior" if self.takes_prior and prior < real else "noise"
             setting = "alpha" if isinstance(self, KernelRidge) else setting
+            cause = f"{setting} is too small against the weights, the kernel and the targets"
+            cure = f"raise {setting}"
+            if condition == solver.basis_condition:
+                cause, cure = "the samples hardly tell the basis's terms apart", "simplify basis"
             warnings.warn(
-                f"{setting}, against the weights and the kernel's size, is too small for float64 "
-                f"to promise a match with the batch fit (condition {solver.condition:.1e}, above "
-                f"1e6); raise {setting}",
+                f"{cause}, so float64 cannot promise a match with the batch fit (condition "
+                f"{condition:.1e}, above 1e6); {cure}",
                 ConditionWarning,
                 stacklevel=4,
             )

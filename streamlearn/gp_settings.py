@@ -25,6 +25,9 @@ DEGREES = {"none": -1, "constant": 0, "linear": 1, "quadratic": 2}
 MOST_INDUCING = 100_000
 _NOISE, _PRIOR_NOISE = 0.25, 0.125  # of the targets' spread
 _PENALTIES = 1.0, 100.0
+_FARTHEST = (
+    1e90  # and its inverse bound automatic values, so that they pass the checks of given ones
+)
 
 Inducing = int | dict[str, tuple[float, ...]]
 
@@ -137,7 +140,8 @@ class Settings:
     def columns(self, names: Sequence[str], statistics: Statistics) -> Columns:
         """Given inducing points stand in for the samples, so a long stream never re-solves."""
         held = columns(names, statistics)
-        held = Columns(names, held.spread.copy(), np.nan_to_num(held.centre))
+        spread = np.clip(held.spread, 1 / _FARTHEST, _FARTHEST) * (held.spread > 0)
+        held = Columns(names, spread, np.nan_to_num(held.centre))
         if not isinstance(self.inducing, dict) or not names:
             return held
         points = self.inducing_points(names)
@@ -154,7 +158,7 @@ class Settings:
         known, scale = self.columns(names, statistics), units(statistics)
         y, z, bias = statistics.spread[Y:].tolist()
         size = math.hypot(scale.scale, scale.centre) if self.basis == "none" else scale.scale
-        signal = min(max(size, 1 / checks.LARGEST), checks.LARGEST)
+        signal = min(max(size, 1 / _FARTHEST), _FARTHEST)
         spread = signal if self.signal is None and self.noise is None else scale.scale
         # A measurement's error is part of the bias z − y, so it is no larger than that.
         noise = min(_NOISE * spread, bias or math.inf)

@@ -70,7 +70,7 @@ def test_any_stream_with_tiny_noise_and_any_basis_equals_the_twin(learner):
             options |= {"method": st.sampled_from(["sr", "fic"]), "inducing": st.integers(1, 20)}
         return st.fixed_dictionaries(options)
 
-    check_stream(learner, arguments, 25, lambda model: model._solver().condition <= 1e6)
+    check_stream(learner, arguments, 25, lambda model: model._solver().condition() <= 1e6)
 
 
 def test_a_window_equals_scikit_learns_refit():
@@ -88,6 +88,16 @@ def test_default_error_bars_are_the_twins_and_can_be_frozen(learner):
     expected = model.to_batch().predict(QUERIES, return_std=True)
     close(moments(model), expected)
     close(moments(model.with_settings(**model.settings)), expected)
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_a_stream_that_decays_to_nothing_is_learnt_to_its_end(learner):
+    decay = 1e-3 ** np.arange(120)
+    model = learner(window=5)
+    for x, y in zip(X * decay[:, None], Y * decay, strict=True):
+        model.learn_one(x, y)
+        assert model.predict_dist_one(x).sigma > 0
+    assert_exact(model)
 
 
 def test_a_variance_of_four_gives_a_sigma_of_two():
@@ -184,6 +194,19 @@ def test_repeats_without_noise_interpolate_and_warn_once_they_disagree(noise):
         streamed(model, X[:10], Y[:10] + 5)
     assert len(caught) == 1
     close(model.predict_many(X[:10]), Y[:10] + 1, 1e-3)
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.filterwarnings("ignore::streamlearn.ConditionWarning")
+def test_more_terms_than_samples_with_heavy_tails_equal_the_twin_or_warn(learner):
+    x = np.random.default_rng(0).standard_cauchy((100, 7))
+    model, judged = learner(basis="quadratic", window=12), 0
+    for row in x:
+        model.learn_one(row, np.sin(row.sum()))
+        verdict = model.verify()
+        judged += verdict.condition <= 1e6
+        assert verdict.ok or (verdict.condition > 1e6 and model._warned)
+    assert judged > 50
 
 
 @pytest.mark.parametrize("learner", [GaussianProcess, SparseGaussianProcess, PriorGP])

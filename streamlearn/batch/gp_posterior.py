@@ -22,6 +22,7 @@ from streamlearn.solvers.gp_problem import (
     LARGEST_KERNEL,
     NOT_POSITIVE,
     OVERFLOW,
+    TINY,
     Problem,
     Rows,
 )
@@ -56,22 +57,24 @@ def _diagonal(problem: Problem, points: Floats) -> Floats:
     return diagonal
 
 
-def _independent(normal: Floats) -> list[int]:
-    """Return the terms that those before them do not explain."""
-    kept: list[int] = []
-    for k in range(len(normal) - 1):
-        own = normal[kept, k] @ np.linalg.solve(normal[np.ix_(kept, kept)], normal[kept, k])
-        if normal[k, k] - own > DEPENDENT * max(normal[k, k], normal[0, 0]):
+def _span(H: Floats) -> tuple[list[int], Floats]:
+    """Return the terms that those before them do not explain, and an orthonormal basis of them."""
+    kept, Q, squares = [], H[:, :0], np.square(H).sum(axis=0)
+    for k, column in enumerate(H.T):
+        for _ in range(2):
+            column = column - Q @ (column @ Q)
+        if column @ column > DEPENDENT * max(squares[k], squares[0]):
             kept.append(k)
-    return kept
+            Q = np.column_stack([Q, column / np.linalg.norm(column)])
+    return kept, Q
 
 
-def coefficients(normal: Floats, given: Floats | None) -> Floats:
-    """Return β from [H t]ᵀ(K + N)⁻¹[H t]."""
+def _coefficients(whitened: Floats, given: Floats | None) -> Floats:
+    """Return β from a square root of [H t]ᵀ(K + N)⁻¹[H t]."""
     if given is not None:
         return given
-    kept, beta = _independent(normal), np.zeros(len(normal) - 1)
-    beta[kept] = np.linalg.solve(normal[np.ix_(kept, kept)], normal[kept, -1])
+    (kept, Q), beta = _span(whitened[:, :-1]), np.zeros(whitened.shape[1] - 1)
+    beta[kept] = np.linalg.solve(Q.T @ whitened[:, kept], Q.T @ whitened[:, -1])
     return beta
 
 
@@ -131,7 +134,7 @@ class Dense(Posterior):
         self.points = rows.points
         self.noise = problem.noise(rows, _diagonal(problem, rows.points))
         whitened = _solve(self.L, self._regressors(rows))
-        self.beta = coefficients(whitened.T @ whitened, trend.beta)
+        self.beta = _coefficients(whitened, trend.beta)
         residual = whitened @ np.append(-self.beta, 1)
         self.alpha, self.misfit = _solve(self.L, residual, True), float(residual @ residual)
         self.log_volume = np.log(self.L.diagonal() ** 2 / self.noise).sum()
@@ -167,8 +170,7 @@ class Dense(Posterior):
         precision = self._inverse_triangle().diagonal().copy()
         floor = 1e-12 * precision
         if self.trend.beta is None:
-            whitened = _solve(self.L, self._regressors(self.rows))
-            Q = np.linalg.qr(whitened[:, _independent(whitened.T @ whitened)])[0]
+            Q = _span(_solve(self.L, self.trend.terms(self.points)))[1]
             precision -= np.square(_solve(self.L, Q, True)).sum(axis=1)
         # A row that alone fixes a term has no residual.
         residuals = self.alpha / np.where(precision > floor, precision, np.nan)
@@ -186,7 +188,7 @@ class LowRank(Posterior):
         assert problem.inducing is not None
         self.points = points = problem.inducing
         matrix = problem.covariance(points, points)
-        np.fill_diagonal(matrix, _diagonal(problem, points) * (1 + JITTER) + 1 / LARGEST_KERNEL)
+        np.fill_diagonal(matrix, _diagonal(problem, points) * (1 + JITTER) + TINY)
         self.L, m = cholesky(matrix), len(points)
         self.noise = np.empty(len(rows.points))
         size = m + self._regressors(rows.subset(slice(1))).shape[1]
@@ -200,13 +202,18 @@ class LowRank(Posterior):
             block /= np.sqrt(self.noise[part, None])
             products += block.T @ block
         self.inner = cholesky(products[:m, :m].copy())  # of I + ΦN⁻¹Φᵀ
-        whitened = _solve(self.inner, products[:m, m:])
-        normal = products[m:, m:] - whitened.T @ whitened
-        self.beta = coefficients(normal, trend.beta)
+        # Regress each column of [H t] on Φ. The residuals give β without any cancellation.
+        weights = linalg.cho_solve((self.inner, True), products[:m, m:], check_finite=False)
+        alphas, whitened = _solve(self.L, weights, True), weights
+        for part in blocks(len(rows.points), m):
+            some = rows.subset(part)
+            residuals = self._regressors(some) - problem.covariance(some.points, points) @ alphas
+            residuals /= np.sqrt(self.noise[part, None])
+            whitened = np.linalg.qr(np.vstack([whitened, residuals]), mode="r")
+        self.beta = _coefficients(whitened, trend.beta)
         mixture = np.append(-self.beta, 1)
-        self._weights = _solve(self.inner, whitened @ mixture, True)
-        self.alpha = _solve(self.L, self._weights, True)
-        self.misfit = max(float(mixture @ normal @ mixture), 0.0)
+        self._weights, self.alpha = weights @ mixture, alphas @ mixture
+        self.misfit = float(np.square(whitened @ mixture).sum())
         self.log_volume = 2 * np.log(self.inner.diagonal()).sum()
 
     def compact(self) -> Self:

@@ -14,13 +14,16 @@ from streamlearn.solvers.basis import terms, write_terms
 from streamlearn.solvers.gp_posterior import (
     ALPHA,
     COLUMN,
+    ELIMINATED,
     NORMAL,
     RESIDUAL,
+    SCRATCH,
     TERMS,
     Fit,
     Posterior,
     adopt,
     checked,
+    drop_if_dependent,
     factorise,
     regress,
     row_noise,
@@ -34,7 +37,7 @@ from streamlearn.solvers.jit import hot_entry, inner
 from streamlearn.solvers.lanes import WIDTH, Floats, Ints, load, splat, store, total, zeros
 from streamlearn.solvers.svr import Units
 from streamlearn.solvers.table import Y
-from streamlearn.solvers.vectors import dot
+from streamlearn.solvers.vectors import add_scaled, clear, dot
 
 # What is noted of each row. Past the last row, the notes are 0.
 _SLOT, _WEIGHT, _DIAGONAL, _STIFFNESS = range(4)  # the last two are K(x, x) and K(x, x)² / N
@@ -87,17 +90,31 @@ def _append(
     return noise * fit.factor.inverse[n] ** 2 < 2
 
 
+@inner
+def _orthogonalise(fit: Fit, n: int) -> None:
+    """Eliminate by Gram–Schmidt, which loses half the digits that the normal equations would."""
+    solved, rest, left = fit.factor.solved, fit.vectors[SCRATCH:], fit.normal[ELIMINATED]
+    for j in range(len(solved)):
+        clear(rest[j], n + 1)
+        add_scaled(rest[j], 1.0, solved[j], n)
+        fit.normal[NORMAL, j, j] = dot(rest[j], rest[j], n)
+        for k in range(j):
+            left[k, j] = dot(rest[k], rest[j], n)
+            add_scaled(rest[j], -left[k, j] / left[k, k], rest[k], n)
+        left[j, j] = dot(rest[j], rest[j], n)
+        if j < len(solved) - 1:
+            drop_if_dependent(fit, j)
+
+
 @hot_entry
-def _conclude(fit: Fit, notes: Floats, n: int) -> tuple[float, float, float]:
-    """Find β. Return the misfit, and the sums of the weights and of the stiffnesses."""
-    solved = fit.factor.solved
-    for i in range(len(solved)):
-        for j in range(i, len(solved)):
-            fit.normal[NORMAL, i, j] = dot(solved[i], solved[j], n)
+def _conclude(fit: Fit, notes: Floats, n: int) -> tuple[float, float, float, float]:
+    """Find β. Return what `regress` does, and the sums of the weights and of the stiffnesses."""
+    _orthogonalise(fit, n)
     weight = stiffness = splat(0.0)
     for i in range(0, n, WIDTH):
         weight, stiffness = weight + load(notes[_WEIGHT], i), stiffness + load(notes[_STIFFNESS], i)
-    return regress(fit, n), total(weight), total(stiffness)
+    misfit, sway = regress(fit, n)
+    return misfit, sway, total(weight), total(stiffness)
 
 
 class ExactPosterior(Posterior):
@@ -156,16 +173,15 @@ class ExactPosterior(Posterior):
             self._alpha()[real], self._notes[_WEIGHT, : self.n][real]
         )
 
-    @property
-    def condition(self) -> float:
-        return float(np.abs(self._alpha()) @ self._notes[_DIAGONAL, : self.n]) / self.units.scale
-
-    def passes(self, condition: float) -> bool:
-        bound = math.sqrt(self._stiffness * self.misfit) / self.units.scale  # by Cauchy–Schwarz
-        return bound > condition and self.condition > condition
+    def _noise_condition(self, floor: float) -> float:
+        bound = math.sqrt(self._stiffness) * math.sqrt(self.misfit)  # by Cauchy–Schwarz
+        if bound > floor * self.units.scale:
+            bound = float(np.abs(self._alpha()) @ self._notes[_DIAGONAL, : self.n])
+        return bound / self.units.scale
 
     def _conclude(self) -> None:
-        self.misfit, self.weight, self._stiffness = _conclude(self.fit, self._notes, self.n)
+        sums = _conclude(self.fit, self._notes, self.n)
+        self.misfit, self._sway, self.weight, self._stiffness = sums
         self._has_alpha = False
 
     def _make_room(self, points: Floats, budget: float) -> None:

@@ -17,6 +17,7 @@ from streamlearn.solvers.gp_problem import (
     MOST_NOISE,
     NOT_POSITIVE,
     OVERFLOW,
+    TINY,
     Problem,
 )
 from streamlearn.solvers.gram import TILE, from_tiles, to_tiles
@@ -25,7 +26,7 @@ from streamlearn.solvers.lanes import Floats, Ints, padded, zeros
 from streamlearn.solvers.svr import Units
 from streamlearn.solvers.vectors import add_scaled, clear, dot
 
-COLUMN, WHITENED, RESIDUAL, ALPHA = range(4)  # the rows of `Fit.vectors`
+COLUMN, WHITENED, RESIDUAL, ALPHA, SCRATCH = range(5)  # the rows of `Fit.vectors`, and on
 BETA, TERMS = range(2)  # the rows of `Fit.small`
 NORMAL, ELIMINATED = range(2)  # the matrices of `Fit.normal`
 
@@ -41,33 +42,36 @@ class Fit(NamedTuple):
 @inner
 def row_noise(variance: float, w: float, diagonal: float) -> float:
     """`Problem.noise`, for one row."""
-    return min(max(variance / w, LEAST_NOISE * diagonal + 1 / MOST_NOISE), MOST_NOISE)
+    return min(max(variance / w, LEAST_NOISE * (diagonal + TINY)), MOST_NOISE)
 
 
 @inner
-def regress(fit: Fit, n: int) -> float:
-    """Find β and the whitened residual from the normal matrix. Return the misfit (t − Hβ)ᵀα."""
+def drop_if_dependent(fit: Fit, k: int) -> None:
+    """An infinite pivot gives a term the coefficient 0, and no effect on the later ones."""
+    normal, left = fit.normal[NORMAL], fit.normal[ELIMINATED]
+    if not left[k, k] > DEPENDENT * max(normal[k, k], normal[0, 0]):
+        left[k, k] = np.inf
+
+
+@inner
+def regress(fit: Fit, n: int) -> tuple[float, float]:
+    """Find β and the whitened residual from the eliminated normal matrix.
+
+    Return the misfit (t − Hβ)ᵀα, and Σ|β| times the most by which a pivot magnifies errors.
+    """
     normal, left, beta = fit.normal[NORMAL], fit.normal[ELIMINATED], fit.small[BETA]
-    p = len(normal) - 1
-    for i in range(p + 1):
-        for j in range(i, p + 1):
-            left[i, j] = normal[i, j]
-    for k in range(p):
-        if not left[k, k] > DEPENDENT * max(normal[k, k], normal[0, 0]):
-            left[k, k] = np.inf
-        for i in range(k + 1, p + 1):
-            for j in range(i, p + 1):
-                left[i, j] -= left[k, i] / left[k, k] * left[k, j]
-    residual = fit.vectors[RESIDUAL]
+    p, residual = len(normal) - 1, fit.vectors[RESIDUAL]
     clear(residual, n + 1)
     add_scaled(residual, 1.0, fit.factor.solved[p], n)
+    size = gain = 0.0
     for k in range(p - 1, -1, -1):
         rest = left[k, p]
         for j in range(k + 1, p):
             rest -= left[k, j] * beta[j]
         beta[k] = rest / left[k, k]
         add_scaled(residual, -beta[k], fit.factor.solved[k], n)
-    return max(left[p, p], 0.0)
+        size, gain = size + abs(beta[k]), max(gain, max(normal[k, k], normal[0, 0]) / left[k, k])
+    return max(left[p, p], 0.0), size * gain
 
 
 @inner
@@ -131,6 +135,7 @@ class Posterior(abc.ABC):
     fit: Fit
     n: int  # the number of points
     misfit: float
+    _sway: float  # the second result of `regress`
     weight: float  # of all rows
     _tiles: Floats
 
@@ -141,13 +146,8 @@ class Posterior(abc.ABC):
         self._has_alpha = False
 
     @abc.abstractmethod
-    def passes(self, condition: float) -> bool:
-        """Say whether `condition` is above this, more cheaply than by finding it."""
-
-    @property
-    @abc.abstractmethod
-    def condition(self) -> float:
-        """Rounding errors are at most about 1e-12 times this, as shares of the target's scale."""
+    def _noise_condition(self, floor: float) -> float:
+        """Return the condition that small noise causes, or a bound on it within `floor`."""
 
     @abc.abstractmethod
     def update(self, table: Floats, added: Ints, removed: Ints, budget: float) -> bool:
@@ -166,6 +166,15 @@ class Posterior(abc.ABC):
 
     def warm_start(self, slots: Ints) -> Floats:
         return np.zeros((len(slots), 0))
+
+    @property
+    def basis_condition(self) -> float:
+        """The condition that nearly dependent terms cause."""
+        return self._sway / (100 * self.units.scale)
+
+    def condition(self, floor: float = 0.0) -> float:
+        """Rounding errors are about 1e-12 times this at most, as shares of the target's scale."""
+        return max(self._noise_condition(floor), self.basis_condition)
 
     @property
     def signal(self) -> float:
@@ -215,7 +224,7 @@ class Posterior(abc.ABC):
         """Make room for this many points, of which these are the first."""
         carried, length = self.problem.basis.size + 1, padded(capacity + 1, TILE) + TILE
         factor = padded(capacity) * cholesky.line_length(capacity)
-        vectors = length * (points.shape[1] + carried + 12)
+        vectors = length * (points.shape[1] + 2 * carried + 12)
         self._bytes = 8 * (factors * factor + vectors + 2 * carried**2)
         if self._bytes > budget:
             raise MemoryLimitError
@@ -224,7 +233,7 @@ class Posterior(abc.ABC):
         self.fit = Fit(
             cholesky.allocate(capacity, carried),
             self.problem.basis,
-            zeros(4, length),
+            zeros(SCRATCH + carried, length),
             np.zeros((2, carried)),
             np.zeros((2, carried, carried)),
         )

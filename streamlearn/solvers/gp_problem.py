@@ -16,6 +16,7 @@ from streamlearn.solvers.table import W, Y, Z
 
 LEAST_NOISE = 1e-11  # of K(x, x), so that repeated points can be factored
 MOST_NOISE = 1e250
+TINY = 1e-50  # stands for a K(x, x) of 0
 JITTER = 1e-11  # of K(x, x), added at the inducing points
 NOT_POSITIVE = (
     "the kernel matrix is not positive definite in float64; raise noise, or check the kernel"
@@ -66,7 +67,7 @@ class Problem(NamedTuple):
         """Return N's diagonal, given K's and the part of it that counts as noise."""
         with np.errstate(over="ignore"):
             noise = (np.take(self.ratio, rows.kinds) + missed) / rows.weights
-        return np.clip(noise, LEAST_NOISE * diagonal + 1 / MOST_NOISE, MOST_NOISE)
+        return np.clip(noise, LEAST_NOISE * (diagonal + TINY), MOST_NOISE)
 
     def fitted_signal(self, misfit: float, weight: float) -> float:
         """Return the signal, given (t − Hβ)ᵀα and the sum of the weights.
@@ -76,7 +77,7 @@ class Problem(NamedTuple):
         """
         if not self.calibrated:
             return self.signal
-        variance = max((misfit + self.signal**2) / (weight + 1), 1e-200)
+        variance = min(max((misfit + self.signal**2) / (weight + 1), 1e-190), 1e190)
         return 2 ** (math.floor(4 * math.log2(variance) + math.atan(0.5)) / 8)
 
     def widened_signal(self, alpha: Floats, weights: Floats) -> float:

@@ -17,6 +17,7 @@ from streamlearn.solvers.covariance import blocks
 from streamlearn.solvers.gp_posterior import (
     ALPHA,
     COLUMN,
+    ELIMINATED,
     NORMAL,
     RESIDUAL,
     TERMS,
@@ -25,6 +26,7 @@ from streamlearn.solvers.gp_posterior import (
     Posterior,
     adopt,
     checked,
+    drop_if_dependent,
     factorise,
     regress,
     row_noise,
@@ -32,7 +34,7 @@ from streamlearn.solvers.gp_posterior import (
     solve_upper,
     whiten,
 )
-from streamlearn.solvers.gp_problem import JITTER, LARGEST_KERNEL, OVERFLOW, Problem
+from streamlearn.solvers.gp_problem import JITTER, LARGEST_KERNEL, OVERFLOW, TINY, Problem
 from streamlearn.solvers.jit import hot_entry, inner
 from streamlearn.solvers.lanes import WIDTH, Floats, Ints, load, store
 from streamlearn.solvers.svr import Units
@@ -42,6 +44,7 @@ from streamlearn.solvers.vectors import add_scaled, clear, dot
 # Removals leave rounding errors behind. Starting afresh after this many, plus four for each
 # sample held, bounds them at a cost that is still O(m²) a step on average.
 _REMOVALS_BETWEEN_REFRESHES = 1000
+_WEIGHT, _MASS, _TERMS, _TARGETS = range(4)  # the sums of w, K(x, x)/N, |h|²/N and t²/N
 
 
 @inner
@@ -80,27 +83,40 @@ def _project(inducing: Factor, m: int, column: Floats, work: Floats) -> float:
 
 
 @hot_entry
-def _change(fit: Fit, m: int, point: Floats, row: tuple[float, ...]) -> tuple[float, float]:
-    """Add or remove the row whose column holds φ. Return 1/N, and the misfit or NaN if it fails."""
+def _change(fit: Fit, m: int, point: Floats, row: tuple[float, ...], sums: Floats) -> bool:
+    """Add or remove the row whose column holds φ. Return False if too little would be left."""
     sign, target, w, variance, diagonal = row
-    precision = 1 / row_noise(variance, w, diagonal)
+    root = 1 / math.sqrt(row_noise(variance, w, diagonal))
     scaled, tail = fit.vectors[WHITENED], fit.small[TERMS]
     clear(scaled, m + 1)
-    add_scaled(scaled, math.sqrt(precision), fit.vectors[COLUMN], m)
+    add_scaled(scaled, root, fit.vectors[COLUMN], m)
     write_terms(fit.basis, point, tail)
     tail[-1] = target
+    sums[_WEIGHT] += sign * w
+    sums[_MASS] += sign * diagonal * root**2
     for k in range(len(tail)):
-        tail[k] *= math.sqrt(precision)
+        tail[k] *= root
+        sums[_TARGETS if k == len(tail) - 1 else _TERMS] += sign * tail[k] ** 2
     if not _sweep(fit.factor, m, scaled, tail, sign):
-        return precision, math.nan
+        return False
     for i in range(len(tail)):
         for j in range(i, len(tail)):
             fit.normal[NORMAL, i, j] += sign * tail[i] * tail[j]
-    return precision, regress(fit, m)
+    return True
 
 
 @hot_entry
-def _regress(fit: Fit, m: int) -> float:
+def _conclude(fit: Fit, m: int) -> tuple[float, float]:
+    normal, left = fit.normal[NORMAL], fit.normal[ELIMINATED]
+    size = len(normal)
+    for i in range(size):
+        for j in range(i, size):
+            left[i, j] = normal[i, j]
+    for k in range(size - 1):
+        drop_if_dependent(fit, k)
+        for i in range(k + 1, size):
+            for j in range(i, size):
+                left[i, j] -= left[k, i] / left[k, k] * left[k, j]
     return regress(fit, m)
 
 
@@ -117,12 +133,12 @@ class SparsePosterior(Posterior):
         self._allocate(points, m, 2, budget)
         self._inducing, self._work = cholesky.allocate(m, 0), self.fit.vectors[WHITENED]
         matrix = covariance(points, points)
-        np.fill_diagonal(matrix, checked(matrix.diagonal()) * (1 + JITTER) + 1 / LARGEST_KERNEL)
+        np.fill_diagonal(matrix, checked(matrix.diagonal()) * (1 + JITTER) + TINY)
         adopt(self._inducing, factorise(matrix))
 
         size = m + problem.basis.size + 1
         R = np.diag(np.arange(size) < m).astype(float)
-        self._count, self._removals, self.weight, self._mass = len(slots), 0, 0.0, 0.0
+        self._count, self._removals, self._sums = len(slots), 0, np.zeros(4)
         for part in blocks(len(slots), size):
             rows = problem.rows(table[slots[part]], self._centres)
             diagonal = checked(covariance.diagonal(rows.points))
@@ -130,15 +146,21 @@ class SparsePosterior(Posterior):
             missed = np.maximum(diagonal - np.square(phi).sum(axis=1), 0)
             noise = problem.noise(rows, diagonal, missed * problem.independent)
             block = np.column_stack([phi, terms(problem.basis, rows.points), rows.targets])
-            stacked = np.vstack([R, block / np.sqrt(noise)[:, None]])
-            R = linalg.qr(stacked, mode="raw", check_finite=False)[1]
-            self.weight += float(rows.weights.sum())
-            self._mass += float((diagonal / noise).sum())
+            block /= np.sqrt(noise)[:, None]
+            R = linalg.qr(np.vstack([R, block]), mode="raw", check_finite=False)[1]
+            squares = np.square(block[:, m:]).sum(axis=0)
+            self._sums += (
+                rows.weights.sum(),
+                (diagonal / noise).sum(),
+                squares[:-1].sum(),
+                squares[-1],
+            )
         R[:m] *= np.sign(R.diagonal()[:m, None])
         adopt(self.fit.factor, R[:m, :m])
         self.fit.factor.solved[:, :m] = R[:m, m:].T
         self.fit.normal[NORMAL] = R[m:, m:].T @ R[m:, m:]
-        self.misfit, self._peaks = _regress(self.fit, m), (self.weight, self._mass)
+        self.misfit, self._sway = _conclude(self.fit, m)
+        self.weight, *_ = self._peaks = self._sums.tolist()
 
     def update(self, table: Floats, added: Ints, removed: Ints, budget: float) -> bool:
         self._count += len(added) - len(removed)
@@ -149,21 +171,20 @@ class SparsePosterior(Posterior):
         if self._bytes > budget:
             raise MemoryLimitError
         self._has_alpha = False
-        if not all(self._change(table[slot], 1.0) for slot in added.tolist()):
-            return False
-        self._peaks = max(self._peaks[0], self.weight), max(self._peaks[1], self._mass)
+        for slot in added.tolist():
+            self._change(table[slot], 1.0)
+        self._peaks = [*map(max, self._peaks, self._sums.tolist())]
         if not all(self._change(table[slot], -1.0) for slot in removed.tolist()):
             return False
-        # The sums keep the rounding error of the most that they ever held.
-        return 16 * self.weight >= self._peaks[0] and 16 * self._mass >= self._peaks[1]
+        self.misfit, self._sway = _conclude(self.fit, self.n)
+        self.weight, *_ = sums = self._sums.tolist()
+        # The factor keeps the rounding error of the most that it ever held.
+        return all(16 * now >= peak for now, peak in zip(sums, self._peaks, strict=True))
 
-    @property
-    def condition(self) -> float:
-        # Σ K(x, x)/N bounds the largest eigenvalue of a matrix whose least is at least 1.
-        return self._mass / 1000
-
-    def passes(self, condition: float) -> bool:
-        return self.condition > condition
+    def _noise_condition(self, floor: float) -> float:
+        # The mass bounds the largest eigenvalue of a matrix whose least is at least 1.
+        _, mass, _, targets = self._sums.tolist()
+        return max(mass, math.sqrt(mass) * math.sqrt(targets) / self.units.scale) / 1000
 
     def _change(self, sample: Floats, sign: float) -> bool:
         problem, (y, _, w) = self.problem, sample[Y:].tolist()
@@ -179,10 +200,7 @@ class SparsePosterior(Posterior):
             problem.ratio[0] + missed * problem.independent,
             diagonal,
         )
-        precision, self.misfit = _change(self.fit, self.n, point, row)
-        self.weight += sign * w
-        self._mass += sign * diagonal * precision
-        return not math.isnan(self.misfit)
+        return _change(self.fit, self.n, point, row, self._sums)
 
     def _solve_alpha(self) -> None:
         solve_upper(self.fit.factor, self.n, self.fit.vectors[RESIDUAL], self._work)
