@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from streamlearn.models import Models
     from streamlearn.registry import load
     from streamlearn.svr import SVR, PriorSVR
+    from streamlearn.tuning import tune
 
 __all__ = [
     "RBF",
@@ -60,10 +61,11 @@ __all__ = [
     "Sum",
     "batch",
     "load",
+    "tune",
 ]
 
 # Searched in this order, lightest first, so that a name costs only the imports that it needs.
-_MODULES = ("errors", "events", "kernels", "svr", "gp", "models", "registry")
+_MODULES = ("errors", "events", "kernels", "svr", "gp", "models", "registry", "tuning")
 
 
 def __getattr__(name: str) -> Any:

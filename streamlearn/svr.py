@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from streamlearn import intervals
 from streamlearn.errors import ConditionWarning
 from streamlearn.kernels import Kernel
-from streamlearn.shell.learner import MAX_HELD, MAX_MEMORY, Verification
+from streamlearn.shell import features
+from streamlearn.shell.learner import MAX_HELD, MAX_MEMORY, MOST_CONDITION, Verification
 from streamlearn.shell.regressor import F, G, PriorRegressor, Regression, Regressor
 from streamlearn.solvers.expansion import Expansion
 from streamlearn.solvers.lanes import Floats, Ints
@@ -19,8 +21,6 @@ from streamlearn.svr_settings import Settings, columns, units
 if TYPE_CHECKING:
     from streamlearn import batch
 
-_MOST_CONDITION = 1e6
-
 
 class _SupportVectorRegression(Regression[SupportVectorSolver]):
     _hints = 2
@@ -29,6 +29,7 @@ class _SupportVectorRegression(Regression[SupportVectorSolver]):
         self._settings = Settings.of(self)
         self._warned = False
         self._grounds = b""  # of the solver's settings
+        self._left_out: tuple[object, Floats] = None, np.empty((2, 0))
         super().__init__()
 
     def to_batch(self) -> "batch.SVR | batch.PriorSVR":
@@ -49,6 +50,47 @@ class _SupportVectorRegression(Regression[SupportVectorSolver]):
         with self._lock:
             condition, snapshot = float(self._solver().condition), self._snapshot()
             return verify(self._settings, snapshot, served, condition)
+
+    def leave_one_out(self, *, corrected: bool = False) -> Floats:
+        """Return y − f(x) for each real sample, oldest first, with that sample forgotten.
+
+        With `corrected`, the prediction is prior − g(x), and a sample without a prior gives NaN.
+        It takes two updates a sample, and is kept until the samples change.
+        """
+        with self._lock:
+            version = self._solver().version
+            if self._left_out[0] is not version:
+                self._left_out = version, intervals.leave_one_out(self)
+            return self._left_out[1][int(corrected)].copy()
+
+    def predict_interval_one(
+        self, x: Any, level: float = 0.9, *, prior: float | None = None
+    ) -> tuple[float, float]:
+        """Return a range that holds a new measurement at x with about this probability."""
+        with self._lock:
+            middle = self._predict(x, self._check_prior(prior))
+            half = intervals.half_width(self.leave_one_out(corrected=prior is not None), level)
+        return middle - half, middle + half
+
+    def predict_interval_many(
+        self, X: Any, level: float = 0.9, *, prior: Any = None
+    ) -> tuple[Any, Any]:
+        """Return the lower and the upper ends for each row, as `predict_many` returns values."""
+        frame = features.matrix(X)[2]
+        with self._lock:
+            self._check_prior(None if prior is None else 0.0)
+            middle = np.asarray(self._predict_many(F, X, prior))
+            halves = [
+                intervals.half_width(self.leave_one_out(corrected=corrected), level)
+                for corrected in (False, True)
+            ]
+        given = prior is not None and ~np.isnan(
+            features.vector(prior, "prior", len(middle), gaps=True)
+        )
+        half = np.where(given, halves[1], halves[0])
+        return features.like(middle - half, frame, "lower"), features.like(
+            middle + half, frame, "upper"
+        )
 
     def _check_features(self, names: Sequence[str]) -> None:
         for kernel in self._settings.kernels:
@@ -81,7 +123,7 @@ class _SupportVectorRegression(Regression[SupportVectorSolver]):
 
     def _solver(self) -> SupportVectorSolver:
         solver = self._engine.solver(self)
-        if solver.condition > _MOST_CONDITION and not self._warned:
+        if solver.condition > MOST_CONDITION and not self._warned:
             self._warned = True
             setting = ("C", "C_bias", "C_prior")[solver.heaviest_kind()]
             warnings.warn(

@@ -74,6 +74,7 @@ class SupportVectorSolver:
         self._functions: list[Expansion | None] = [None, None]
         self._intercepts: tuple[float, float] | None = None
         self._accepted = 0.0
+        self.version = object()  # a new one for each change
         for guess in (warm, np.zeros_like(warm)):
             self._approach(self._lay_out(table, slots, guess))
             if self._settle(survey(self.state)):
@@ -87,6 +88,7 @@ class SupportVectorSolver:
         if events > 16 + live // 2 or events * self._column_work() > WORK_PER_CALL:
             return False
         self._functions, self._intercepts, self._budget = [None, None], None, budget
+        self.version = object()
         if live + 2 * len(added) > self._capacity[0]:
             self._reserve(rows=_roomy(live + 2 * len(added)))
         optimal = exchange(self.state, self._recipe, table, added, removed)

@@ -1,0 +1,105 @@
+"""Choosing every setting from the samples that a model holds. See docs/tuning.md."""
+
+import math
+import warnings
+from typing import Any, TypeVar
+
+from streamlearn import batch
+from streamlearn.errors import ConditionWarning, InputError
+from streamlearn.kernels import RBF, Linear, Matern, Polynomial, RationalQuadratic
+from streamlearn.shell.learner import MOST_CONDITION, ExactLearner
+from streamlearn.shell.regressor import Regression
+from streamlearn.svr import SVR, PriorSVR
+from streamlearn.tuning.estimate import Estimate, estimate, some
+
+L = TypeVar("L", bound=ExactLearner)
+
+_PLAIN_KERNELS = RBF | Matern | RationalQuadratic | Linear | Polynomial | None
+_CONDITION = MOST_CONDITION / 5  # room for the samples that are still to come
+_MOST_C = 1e4  # times f's size
+_KEPT = "basis", "inducing", "method"
+
+
+def _for_svr(found: Estimate) -> dict[str, Any]:
+    """The ε-insensitive loss stands for noise σ when C = signal²/σ and ε = σ/2."""
+    f, g, prior_noise, prior_scale, tied = found
+    share = 0.5 if tied else 1.0
+    weight = min(f.signal**2, _MOST_C * f.signal * min(f.noise, g.noise))
+    return {
+        "kernel": f.kernel,
+        "bias_kernel": g.kernel,
+        "C": share * weight / f.noise,
+        "C_bias": share * weight / g.noise,
+        "C_prior": min(weight / prior_noise, _MOST_C * f.signal),
+        "epsilon": f.noise / 2,
+        "epsilon_bias": g.noise / 2,
+        "epsilon_prior": prior_noise / 2,
+        "bias_penalty": weight / g.signal**2,
+        "prior_scale": prior_scale,
+    }
+
+
+def _for_gaussian_process(found: Estimate) -> dict[str, Any]:
+    f, g, prior_noise, prior_scale, tied = found
+    return {
+        "kernel": f.kernel,
+        "bias_kernel": g.kernel,
+        "signal": f.signal,
+        "noise": min(f.noise, g.noise),
+        "alpha": (f.noise / f.signal) ** 2,
+        "noise_prior": prior_noise if tied else math.hypot(prior_noise, g.noise) / 2,
+        "bias_penalty": (f.signal / g.signal) ** 2,
+        "prior_scale": prior_scale,
+    }
+
+
+def _by_likelihood(model: Any) -> dict[str, Any]:
+    """A kernel that the user has composed keeps its form, and its numbers are estimated."""
+    snapshot, given = model._snapshot(), model._get_params()
+    twin = batch.PriorGP() if model.takes_prior else batch.GaussianProcess()
+    shape = {name: given[name] for name in ("kernel", "bias_kernel", "basis") if name in given}
+    twin.set_params(**shape, fit_method="exact", scales="each", fixed=())
+    found = twin._fit_table(snapshot.features, some(snapshot.table, 1000)).settings_
+    found = found | {"alpha": (found["noise"] / found["signal"]) ** 2}
+    return {name: found[name] for name in given if name in found and name not in _KEPT}
+
+
+def _gentler(model: Any) -> dict[str, Any]:
+    """Return changes that lower the model's condition."""
+    # Rounded, so that the result does not depend on the solver's last digits.
+    excess = 2.0 ** math.ceil(math.log2(model._solver().condition / _CONDITION) + 0.5)
+    if isinstance(model, SVR | PriorSVR):
+        name = ("C", "C_bias", "C_prior")[model._solver().heaviest_kind()]
+        return {name: getattr(model, name) / excess}
+    if hasattr(model, "alpha"):
+        return {"alpha": model.alpha * excess}
+    noises = {
+        name: getattr(model, name) for name in ("noise", "noise_prior") if hasattr(model, name)
+    }
+    floor = min(noises.values()) * math.sqrt(excess)
+    return {name: max(noise, floor) for name, noise in noises.items()}
+
+
+def tune(model: L) -> L:
+    """Return a model of the same samples, with every setting chosen afresh and fixed.
+
+    The result depends only on the samples. Windows and limits are kept.
+    """
+    if not isinstance(model, Regression):
+        raise InputError(f"tune takes one regressor, such as PriorSVR, not {type(model).__name__}")
+    snapshot, given = model._snapshot(), model._get_params()
+    if not snapshot.ids:
+        raise InputError("the model holds no samples to tune on")
+    is_svr = isinstance(model, SVR | PriorSVR)
+    if all(isinstance(given.get(name), _PLAIN_KERNELS) for name in ("kernel", "bias_kernel")):
+        # A squared loss cannot ignore a gross error, so its noise has to allow for them.
+        found = estimate(snapshot.features, snapshot.table, robust=is_svr)
+        changes = _for_svr(found) if is_svr else _for_gaussian_process(found)
+    else:
+        changes = _by_likelihood(model)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConditionWarning)
+        tuned: Any = model.with_settings(**{k: v for k, v in changes.items() if k in given})
+        while tuned._solver().condition > _CONDITION:
+            tuned = tuned.with_settings(**_gentler(tuned))
+    return tuned

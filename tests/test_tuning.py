@@ -1,0 +1,158 @@
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from support import assert_exact, assert_same, wave
+
+from streamlearn import (
+    RBF,
+    SVR,
+    GaussianProcess,
+    InputError,
+    Linear,
+    Matern,
+    Models,
+    Periodic,
+    Predict,
+    PriorSVR,
+    tune,
+)
+from streamlearn.registry import LEARNERS, from_config
+from streamlearn.tuning.surrogate import Data, Surrogate
+
+X, Y, Z = wave(600, noise=0.03)
+TRUTH = np.sin(X.sum(axis=1))
+
+
+def filled(learner, y=Y, z=Z, n_real=20, n_prior=100, **arguments):
+    model, n = learner(**arguments), n_real + n_prior
+    if model.takes_prior:
+        model.learn_many(X[:n], np.where(np.arange(n) < n_real, y[:n], np.nan), prior=z[:n])
+    else:
+        model.learn_many(X[:n_real], y[:n_real])
+    return model
+
+
+def error(model, **prior):
+    return np.sqrt(np.mean((model.predict_many(X, **prior) - TRUTH) ** 2))
+
+
+@pytest.mark.parametrize("learner", LEARNERS.values(), ids=LEARNERS)
+def test_tuning_helps_stays_exact_and_fixes_every_setting(learner):
+    model = filled(learner, n_real=40, window=100)
+    model.apply([Predict(X[0], id="q", hold=True)])
+    tuned = tune(model)
+    assert (tuned.samples(), tuned.n_held, tuned.window) == (model.samples(), 1, 100)
+    assert error(tuned) < 0.8 * error(model)
+    assert_exact(tuned)
+    assert tuned.verify().condition <= 1e6
+    assert from_config(tuned.config).config == tuned.config
+    free = {name for name, value in tuned.config.items() if value is None}
+    assert free <= {"prior_window"}
+
+
+def test_the_result_depends_on_neither_order_nor_earlier_settings():
+    model, other = filled(PriorSVR), PriorSVR(Linear(), C=5, prior_scale=3)
+    for sample in reversed(model.samples()):
+        other.learn_one(sample.x, sample.y, prior=sample.prior)
+    assert tune(model).config == tune(other).config
+
+
+def test_a_prior_in_other_units_is_scaled():
+    tuned = tune(filled(PriorSVR, z=Z / 40 + 7))
+    assert tuned.prior_scale == pytest.approx(40, rel=0.05)
+    assert max(error(tuned), error(tuned, prior=Z / 40 + 7)) < 0.05
+
+
+@pytest.mark.parametrize("n_prior", [0, 100])
+def test_gross_outliers_do_little_harm(n_prior):
+    wrong = Y + 8 * np.isin(np.arange(600), [3, 11])
+    assert error(tune(filled(PriorSVR, wrong, n_prior=n_prior)), prior=Z) < 0.06
+
+
+def test_a_useless_prior_does_no_harm():
+    useless = np.cos(5 * X[:, 0] * X[:, 1])
+    tuned, plain = (tune(filled(learner, z=useless, n_real=30)) for learner in (PriorSVR, SVR))
+    assert max(error(tuned), error(tuned, prior=useless)) < 1.1 * error(plain)
+
+
+@pytest.mark.parametrize("learner", [k for k in LEARNERS.values() if k.takes_prior])
+@pytest.mark.parametrize("n_real", [0, 1, 2, 4])
+def test_no_or_few_real_samples(learner, n_real):
+    tuned = tune(filled(learner, z=TRUTH, n_real=n_real))
+    assert error(tuned) < 0.1
+    assert_exact(tuned)
+
+
+@pytest.mark.parametrize("learner", LEARNERS.values(), ids=LEARNERS)
+@pytest.mark.parametrize(
+    "samples",
+    [[(1, 5)], [(1, 5)] * 8, [(1, y) for y in range(8)], [(x, 5e9) for x in range(8)]],
+    ids=["one", "repeats", "constant x", "constant y"],
+)
+def test_degenerate_samples(learner, samples):
+    model = learner()
+    for x, y in samples:
+        model.learn_one([x], y)
+    tuned = tune(model)
+    assert tuned.predict_one([1]) == pytest.approx(np.mean(samples, axis=0)[1])
+    assert_exact(tuned)
+
+
+def test_noise_free_data_stays_inside_the_exact_range():
+    tuned = tune(filled(PriorSVR, TRUTH, n_prior=400))
+    assert error(tuned) < 2e-3
+    assert_exact(tuned)
+    assert_same(tuned, tuned.to_batch(), X)
+
+
+def test_a_composed_kernel_keeps_its_form():
+    t = np.linspace(0, 10, 60)
+    model = GaussianProcess(Periodic(period=1.98) + RBF())
+    model.learn_many(t[:, None], np.sin(np.pi * t) + t / 5)
+    assert tune(model).predict_one([11.5]) == pytest.approx(1.3, abs=0.05)
+
+
+@pytest.mark.parametrize("model", [SVR(), Models(SVR())], ids=["empty", "many"])
+def test_what_cannot_be_tuned_is_refused(model):
+    with pytest.raises(InputError, match=r"no samples|one regressor"):
+        tune(model)
+
+
+@pytest.mark.parametrize("family", [RBF(), Matern(nu=2.5), Linear()], ids=repr)
+def test_the_surrogates_gradient_matches_finite_differences(family):
+    data, logs = Data(X[:15], Y[:15], 1 + np.arange(15) % 3, Z[:15]), np.array([0.2, 1, -0.3, -2])
+    expected = approx_fprime(logs, lambda at: Surrogate(family, data, at).evidence, 1e-6)
+    assert Surrogate(family, data, logs).gradient() == pytest.approx(expected, rel=1e-3)
+
+
+def test_leave_one_out_equals_batch_fits_without_each_sample():
+    model = filled(PriorSVR, n_real=12, n_prior=30, window=12)
+    y, expected = np.where(np.arange(42) < 12, Y[:42], np.nan), []
+    for i in range(12):
+        rest = np.arange(42) != i
+        twin = model.to_batch().fit(X[:42][rest], y[rest], prior=Z[:42][rest])
+        expected.append(y[i] - twin.predict(X[[i, i]], prior=[np.nan, Z[i]]))
+    found = model.leave_one_out(), model.leave_one_out(corrected=True)
+    np.testing.assert_allclose(np.transpose(found), expected, atol=1e-7)
+    model.learn_one(X[50], 9.0)
+    assert model.leave_one_out()[-1] > 7 and np.isnan(model.leave_one_out(corrected=True)[-1])
+
+
+@pytest.mark.parametrize("level", [0.5, 0.9])
+def test_intervals_cover_as_they_say(level):
+    points, y, z = wave(4000, noise=0.2)
+    model = PriorSVR()
+    model.learn_many(points[:400], y[:400], prior=z[:400])
+    z[::2] = np.nan
+    lower, upper = model.predict_interval_many(points, level, prior=z)
+    assert np.mean(((lower < y) & (y < upper))[400:]) == pytest.approx(level, abs=0.04)
+    assert model.predict_interval_one(points[0], level) == pytest.approx((lower[0], upper[0]))
+    corrected = model.predict_interval_one(points[1], level, prior=z[1])
+    assert corrected == pytest.approx((lower[1], upper[1]))
+
+
+def test_too_few_samples_give_an_endless_interval():
+    assert filled(SVR, n_real=8).predict_interval_one(X[0]) == (-np.inf, np.inf)
+    assert np.isfinite(filled(SVR, n_real=9).predict_interval_one(X[0])).all()
+    with pytest.raises(InputError, match="level"):
+        SVR().predict_interval_one(X[0], 95)
