@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench bench-accuracy
 
 demo: .venv/.installed
 	$(BIN)/streamlearn demo
@@ -20,6 +20,10 @@ lint: .venv/.developer
 
 bench: .venv/.developer
 	$(BIN)/python -m benchmarks
+
+bench-accuracy: .venv/.developer
+	$(BIN)/python -m pip install --quiet --editable '.[bench]'
+	$(BIN)/python -m benchmarks.accuracy
 
 .PHONY: bench-kafka soak test-apache
 

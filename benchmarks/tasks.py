@@ -54,7 +54,7 @@ class Task(NamedTuple):
 
 def _synthetic(formulas: Callable[..., tuple[Floats, Floats]], d: int) -> Callable[[], Pool]:
     """`formulas` takes points of the unit cube, and gives the truth and the prior."""
-    X = np.random.default_rng(d).uniform(1e-3, 1, (5000, d))
+    X = np.random.default_rng(d).uniform(1e-3, 1, (11_000, d))
     return cache(lambda: (X, *formulas(*X.T)))
 
 

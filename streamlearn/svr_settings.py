@@ -12,7 +12,8 @@ from streamlearn.solvers.statistics import Statistics
 from streamlearn.solvers.svr import Problem, Units
 from streamlearn.solvers.table import Y
 
-_TUBE = 0.1  # of its targets' spread
+# As multiples of their targets' spread. Prior values have little noise, so they are fitted closely.
+_TUBE, _C, _C_PRIOR = 0.1, 2.0, 8.0
 _LEAST_SPREAD = 2.0**-10  # of the largest, so that constant targets still get a C and a tube
 _PENALTIES = 1.0, 100.0
 
@@ -90,8 +91,12 @@ class Settings:
             form if bias_kernel is kernel else bias_kernel.form(features),
             penalty,
             float(self.prior_scale),
-            # g's weights are θ/λ, so C_bias needs the factor λ to let g span the bias's spread.
-            (_either(self.C, y), _either(self.C_bias, penalty * bias), _either(self.C_prior, z)),
+            (
+                _either(self.C, _C * y),
+                # g's weights are θ/λ, so it takes the factor λ to let g span the bias's spread.
+                _either(self.C_bias, penalty * bias),
+                _either(self.C_prior, _C_PRIOR * z),
+            ),
             (
                 _either(self.epsilon, _TUBE * y),
                 _either(self.epsilon_bias, _TUBE * bias),
