@@ -11,6 +11,7 @@ from streamlearn.connectors.kafka.clients import Clients
 from streamlearn.connectors.kafka.cluster import TIMEOUT_MS
 
 _POLL_MS = 200
+_JOINING_MS = 50  # a poll sleeps out its time even if the assignment arrives
 
 
 class Group(ConsumerRebalanceListener):
@@ -52,8 +53,8 @@ class Group(ConsumerRebalanceListener):
         self.waiting.remove(number)
 
     def poll(self, most: int) -> dict[int, list[Any]]:
-        busy = self.waiting and not self.joining
-        batches = self._consumer.poll(1 if busy else _POLL_MS, most)
+        wait_ms = _JOINING_MS if self.joining else 1 if self.waiting else _POLL_MS
+        batches = self._consumer.poll(wait_ms, most)
         return {partition.partition: messages for partition, messages in batches.items()}
 
     def position(self, number: int) -> int | None:

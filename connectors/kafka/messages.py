@@ -5,6 +5,7 @@ import functools
 import msgspec
 from kafka.partitioner.default import murmur2
 
+from streamlearn import checks
 from streamlearn.errors import InputError
 
 # The models depend on which messages are refused, so this is part of the checkpoint format.
@@ -13,7 +14,7 @@ QUOTED_BYTES = 8 * 1024
 QUOTED_REASON = 2_000
 
 
-class Answer(msgspec.Struct, omit_defaults=True):
+class Answer(msgspec.Struct, omit_defaults=True, gc=False):
     """A `Reply`, with the place of the predict event."""
 
     id: str | None
@@ -52,4 +53,4 @@ def check_size(message: bytes) -> bytes:
 @functools.lru_cache(maxsize=2**14)
 def home(model: str, partitions: int) -> int:
     """The partition that Kafka's default partitioner gives a message keyed by the model's name."""
-    return (murmur2(model.encode()) & 0x7FFFFFFF) % partitions
+    return (murmur2(checks.name(model, "model").encode()) & 0x7FFFFFFF) % partitions

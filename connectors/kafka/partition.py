@@ -5,7 +5,6 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from streamlearn import checks
 from streamlearn.connectors.feed import feed
 from streamlearn.connectors.kafka.messages import (
     QUOTED_REASON,
@@ -56,10 +55,11 @@ class Partition:
         for position, message in enumerate(messages):
             try:
                 event = _event(message.value)
+                at_home = home(event.model, log.partitions) == number
             except InputError as error:
                 records.append(Record(error, position))
                 continue
-            if home(event.model, log.partitions) != number:
+            if not at_home:
                 misplaced.append((Record(event, position), self._misplaced(event.model)))
                 continue
             records.append(Record(event, position))
@@ -99,9 +99,7 @@ class Partition:
 def _event(message: bytes | None) -> Event:
     if message is None:
         raise InputError("not an event: the message is null")
-    event = decode(check_size(message))
-    checks.name(event.model, "model")
-    return event
+    return decode(check_size(message))
 
 
 def _answer(reply: Reply, partition: int, offset: int) -> Answer:

@@ -1,5 +1,6 @@
 """`streamlearn consume`."""
 
+import gc
 import signal
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -32,6 +33,9 @@ def run(args: Namespace) -> bool:
         **{name: limit for name in _LIMITS if (limit := getattr(args, name)) is not None},
     )
     with ExitStack() as stack:
+        # Or the collector would go through the imported libraries every few batches.
+        gc.freeze()
+        stack.callback(gc.unfreeze)
         stack.enter_context(_on_signals(consumer.stop))
         if args.metrics:
             host, port = args.metrics
