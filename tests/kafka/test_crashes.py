@@ -19,7 +19,8 @@ KILLS_A_ROUND = 20
 def finish(site, workers):
     for worker in workers:
         worker.stop()
-    assert site.catch_up(predictions=site.replies).dead_letters == 0
+    # A worker that stops during a rebalance may stay a member until its session ends.
+    assert site.catch_up(predictions=site.replies, group=f"{site.group}-last").dead_letters == 0
     site.assert_models()
     site.assert_replies()
     # No draft, and no file of an older checkpoint, outlives the next checkpoint.
@@ -93,7 +94,8 @@ def test_a_restart_of_the_broker_is_sat_out(deploy, own_broker):
     own_broker.interrupt()  # while replies are on their way
     own_broker.start()
     site.send(events[2000:])
-    site.catch_up(predictions=site.replies)
+    for worker in workers:
+        worker.await_line("lag 0 on 2 partitions, [1-9]")
     finish(site, workers)
 
 
