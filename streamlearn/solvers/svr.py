@@ -23,6 +23,8 @@ _ROUNDS = 60
 _EVENTS_BETWEEN_REFRESHES = 1000
 # The warm start stops at this violation, or after so many moves for each row.
 _NEAR, _MOVES = 0.01, 30
+# In wider boxes it crawls and leaves most rows inside them, so the path does better from θ = 0.
+_WIDE_BOX = 30
 
 
 class Problem(NamedTuple):
@@ -268,9 +270,13 @@ class SupportVectorSolver:
             while abs(excess) > 1e-9:
                 excess = approach.balance(s, recent, starts[kind], starts[kind + 1], excess, moves)
         ends = np.zeros((3, 2), np.int64)
-        for start, stop in parts(_MOVES * self.at.n, 3 * self._column_work()):
-            if approach.descend(s, recent, starts, ends, _NEAR, stop - start):
-                break
+        wide = self.at.n > 500 and rows.upper.sum() > _WIDE_BOX * self.at.n
+        stretches = parts(self.at.n // 2 if wide else _MOVES * self.at.n, 3 * self._column_work())
+        near = any(approach.descend(s, recent, starts, ends, _NEAR, b - a) for a, b in stretches)
+        if wide and not near:
+            rows.theta[:] = 0
+            approach.place_all(s)
+            self._refresh()
 
         rows.goal[:] = rows.theta
         self.at.b0, self.at.b1 = self._midpoints()

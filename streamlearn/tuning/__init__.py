@@ -24,6 +24,8 @@ def _for_svr(found: Estimate) -> dict[str, Any]:
     """The ε-insensitive loss stands for noise σ when C = signal²/σ and ε = σ/2."""
     f, g, prior_noise, prior_scale, tied = found
     share = 0.5 if tied else 1.0
+    # A tube far narrower than the measurements' noise costs breakpoints and gains nothing.
+    prior_noise = max(prior_noise, g.noise / 10)
     weight = min(f.signal**2, _MOST_C * f.signal * min(f.noise, g.noise))
     return {
         "kernel": f.kernel,
