@@ -8,7 +8,8 @@ from benchmarks.timing import one_thread
 SECTIONS = {
     section.__name__: section
     for section in (
-        *(svr.steps, svr.others, svr.prior, svr.predictions, svr.defaults, svr.cores),
+        *(svr.steps, svr.others, svr.prior, svr.predictions, svr.interfaces),
+        *(svr.defaults, svr.cores),
         *(limits.flat, limits.large, limits.start, limits.interrupt),
     )
 }
