@@ -23,7 +23,7 @@ from streamlearn.svr_settings import columns, units
 
 DEGREES = {"none": -1, "constant": 0, "linear": 1, "quadratic": 2}
 MOST_INDUCING = 100_000
-_NOISE, _PRIOR_NOISE = 0.25, 0.125  # of the targets' spread
+_NOISE, _PRIOR_NOISE, _LEAST_NOISE = 1 / 4, 1 / 8, 1 / 32  # of the targets' spread
 _PENALTIES = 1.0, 100.0
 _FARTHEST = (
     1e90  # and its inverse bound automatic values, so that they pass the checks of given ones
@@ -161,7 +161,7 @@ class Settings:
         signal = min(max(size, 1 / _FARTHEST), _FARTHEST)
         spread = signal if self.signal is None and self.noise is None else scale.scale
         # A measurement's error is part of the bias z − y, so it is no larger than that.
-        noise = min(_NOISE * spread, bias or math.inf)
+        noise = min(_NOISE * spread, max(bias or math.inf, _LEAST_NOISE * spread))
         automatic = {
             "signal": signal,
             "noise": noise if self.alpha is None else min(signal * self.alpha**0.5, checks.LARGEST),

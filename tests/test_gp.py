@@ -133,6 +133,14 @@ def test_the_prior_model_is_co_kriging():
     assert_exact(model)
 
 
+@pytest.mark.filterwarnings("error::streamlearn.ConditionWarning")
+def test_a_bias_that_is_constant_but_for_rounding_leaves_some_noise():
+    model = PriorGP()
+    model.learn_many(X, Y, prior=Y + 2)
+    assert model.verify().condition < 1e5
+    close(model.predict_bias_many(QUERIES), 2, 0.05)
+
+
 def test_prior_samples_cut_the_error_and_estimated_settings_cut_it_again():
     y, truth = np.where(np.arange(120) < 8, Y, np.nan), np.sin(QUERIES.sum(axis=1))
     model = PriorGP()
