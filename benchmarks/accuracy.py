@@ -1,8 +1,10 @@
 """python -m benchmarks.accuracy: what a prior is worth, against co-kriging. See docs/tuning.md."""
 
+import io
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import redirect_stdout
 
 import numpy as np
 import sklearn.svm
@@ -61,7 +63,7 @@ def co_kriging(split: Split) -> Floats:
     )
     model.set_training_values(np.roll(split.X, -n, axis=0), np.roll(split.z, -n), name=0)
     model.set_training_values(split.X[:n], split.y)
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
         model.train()
     return model.predict_values(split.X_test).ravel()
 

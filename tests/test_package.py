@@ -56,7 +56,9 @@ def test_docstring_examples(module):
     assert outcome.attempted and not outcome.failed
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/tuning.md", "docs/gaussian-processes.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/tuning.md", "docs/gaussian-processes.md"]
+)
 def test_python_examples_in_the_docs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
