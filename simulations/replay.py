@@ -3,31 +3,40 @@
 import logging
 import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import groupby, islice
 from typing import Any
 
+from streamlearn import checks
 from streamlearn.connectors import Source, feed, from_iterable
 from streamlearn.connectors.bad_rows import BadRows
 from streamlearn.connectors.feed import chunks
 from streamlearn.connectors.progress import progress_bar
 from streamlearn.errors import InputError
 from streamlearn.events import Add, Label, Predict, Remove, Reply
-from streamlearn.models import Models
+from streamlearn.models import Models, by_name, template_of
 from streamlearn.shell.learner import ExactLearner
 from streamlearn.simulations.schedule import Schedule, Step
-from streamlearn.simulations.scores import Comparison, Scoreboard
+from streamlearn.simulations.scores import NAMES, Comparison, Scoreboard
+from streamlearn.simulations.trace import Trace
+from streamlearn.simulations.tuning import fullest, tune_all
 
 log = logging.getLogger("streamlearn")
 
 CHUNK = 512
+FIRST_CHECK = 4  # measurements learnt; then at each doubling, as a batch fit is dear
 
 
 @dataclass(frozen=True)
 class Result:
-    """What a replay read, and how the predictions fared on rows with and without a prior."""
+    """What a replay read, and how the predictions fared on rows with and without a prior.
 
+    `model` is the one that was given or, with `tune_after`, its tuned successor.
+    """
+
+    model: ExactLearner | Models
     rows: int
     skipped: int
     late: int
@@ -44,6 +53,9 @@ def replay(
     delay: timedelta | float | None = None,
     skip_bad_rows: bool = False,
     progress: bool = False,
+    scored: bool = True,
+    tune_after: int | None = None,
+    trace: Trace | None = None,
 ) -> Result:
     """Predict each real sample, then learn it. The model is changed in place.
 
@@ -58,24 +70,31 @@ def replay(
         Count bad rows and go on, rather than raise an InputError that names the first.
     progress
         Show a bar on standard error, if that is a terminal.
+    scored
+        If false, learn the samples without predicting them, which is much faster.
+    tune_after
+        After this many rows, go on with a tuned copy of the model, which the result holds. Tuning
+        sees only the samples learnt by then, so no label that is still held back.
+    trace
+        Gathers what a report shows. Steps are then taken singly, and some are verified.
     """
     source = stream if isinstance(stream, Source) else from_iterable(stream)
-    learner = model.template if isinstance(model, Models) else model
-    schedule = Schedule(_in_source_units(delay, source), learner.takes_prior)
-    judge = _Judge(learner.max_held)
-    bad_rows = BadRows(source, skip_bad_rows)
+    learner = template_of(model)
+    schedule = Schedule(_in_source_units(delay, source), learner.takes_prior, scored)
+    run = _Run(model, BadRows(source, skip_bad_rows), trace)
 
-    def on_bad(step: Step, error: InputError) -> None:
-        if not step.probe:  # its sample is refused for the same reason, and counts then
-            bad_rows(step, error)
-
-    accepted, unknown_before, start = 0, model.unknown_ids, time.perf_counter()
+    start = time.perf_counter()
     with progress_bar(source, progress) as advance:
-        for chunk in chunks(schedule.steps(source), CHUNK):
-            for step, reply in feed(model, chunk, on_bad):
-                judge.see(step, reply)
-                accepted += not step.probe
-            advance(chunk[-1].row)
+        if tune_after is not None:
+            first = islice(source, checks.count(tune_after, "--tune-after"))
+            run.play(schedule.steps_so_far(first), advance)
+            try:
+                run.tune()
+            except InputError as error:
+                raise InputError(f"{source.name}: --tune-after {tune_after}: {error}") from None
+        run.play(schedule.steps(source), advance)
+    if trace and (name := fullest(run.model)) is not None:
+        trace.check(by_name(run.model)[name])
 
     if schedule.late:
         log.warning(
@@ -90,13 +109,14 @@ def replay(
             schedule.unused,
         )
     return Result(
-        rows=accepted + bad_rows.count + schedule.unused,
-        skipped=bad_rows.count,
+        model=run.model,
+        rows=run.accepted + run.bad_rows.count + schedule.unused,
+        skipped=run.bad_rows.count,
         late=schedule.late,
-        unknown_ids=model.unknown_ids - unknown_before,
+        unknown_ids=run.unknown_ids,
         seconds=time.perf_counter() - start,
-        with_prior=judge.scores.with_prior(),
-        without_prior=judge.scores.without_prior(),
+        with_prior=run.judge.scores.with_prior(),
+        without_prior=run.judge.scores.without_prior(),
     )
 
 
@@ -116,12 +136,66 @@ def _in_source_units(delay: timedelta | float | None, source: Source) -> float |
     return span
 
 
+class _Run:
+    """Gives steps to a model, and what it made of them to the judge and the trace."""
+
+    def __init__(
+        self, model: ExactLearner | Models, bad_rows: BadRows, trace: Trace | None
+    ) -> None:
+        self.model = model
+        self.bad_rows = bad_rows
+        self.judge = _Judge(template_of(model).max_held, trace)
+        self.accepted = 0
+        self.unknown_ids = 0
+        self._trace = trace
+        self._next_check = FIRST_CHECK
+
+    def play(self, steps: Iterable[Step], advance: Callable[[int], object]) -> None:
+        unknown_before = self.model.unknown_ids
+        for chunk in _singly(steps) if self._trace else chunks(steps, CHUNK):
+            start = time.perf_counter()
+            taken = feed(self.model, chunk, self._on_bad)
+            seconds = time.perf_counter() - start
+            for step, reply in taken:
+                self.judge.see(step, reply)
+                self.accepted += not step.probe
+                if self._trace:
+                    self._record(self._trace, step, seconds)
+            advance(chunk[-1].row)
+        self.unknown_ids += self.model.unknown_ids - unknown_before
+
+    def tune(self) -> None:
+        self.model = tune_all(self.model)
+        if self._trace:
+            self._trace.note("tuned")
+
+    def _on_bad(self, step: Step, error: InputError) -> None:
+        if not step.probe:  # its sample is refused for the same reason, and counts then
+            self.bad_rows(step, error)
+
+    def _record(self, trace: Trace, step: Step, seconds: float) -> None:
+        assert not isinstance(step.event, InputError)
+        trace.step(step.event, seconds)
+        if (learner := by_name(self.model).get(step.event.model)) is not None:
+            step.n_real = learner.n_real
+            if trace.learnt >= self._next_check:
+                trace.check(learner)
+                self._next_check *= 2
+
+
+def _singly(steps: Iterable[Step]) -> Iterator[list[Step]]:
+    """Each step alone, so that it can be timed; but prior samples, which are not, in chunks."""
+    for prior, run in groupby(steps, lambda s: isinstance(s.event, Add) and s.event.y is None):
+        yield from chunks(run, CHUNK if prior else 1)
+
+
 class _Judge:
     """Follows the steps that the model accepted, in order, and pairs predictions with labels."""
 
-    def __init__(self, max_held: int) -> None:
+    def __init__(self, max_held: int, trace: Trace | None) -> None:
         self.scores = Scoreboard()
         self._max_held = max_held
+        self._trace = trace
         self._held: defaultdict[str, OrderedDict[str, Step]] = defaultdict(OrderedDict)
 
     def see(self, step: Step, reply: Reply | None) -> None:
@@ -146,3 +220,6 @@ class _Judge:
     def _reveal(self, model: str, question: Step | None, y: float, w: float) -> None:
         if question is not None and w > 0:
             self.scores.reveal(model, question.forecast, y, question.prior, w)
+            if self._trace and (forecast := question.forecast):
+                errors = [prediction - y for prediction in forecast]
+                self._trace.score(NAMES[len(forecast)], errors, question.n_real)

@@ -23,6 +23,7 @@ class Step(Record):
     probe: bool = False
     question: "Step | None" = None
     forecast: Forecast | None = None
+    n_real: int = 0  # that the model held when it was asked; kept only for a trace
 
 
 class _Queue:
@@ -44,16 +45,25 @@ class Schedule:
 
     A row from before a label that its model has been shown is counted in `late`, and learnt without
     being asked. `unused` counts the prior samples that a learner without priors cannot take.
+    Unless it `asks`, every sample is learnt as it comes.
     """
 
-    def __init__(self, delay: float | None, takes_prior: bool) -> None:
+    def __init__(self, delay: float | None, takes_prior: bool, asks: bool = True) -> None:
         self.late = 0
         self.unused = 0
+        self._asks = asks
         self._delay = delay
         self._takes_prior = takes_prior
         self._queues: defaultdict[str, _Queue] = defaultdict(_Queue)
 
     def steps(self, records: Iterable[Record]) -> Iterator[Step]:
+        """The steps of the stream's last records, and then of every label that still waits."""
+        yield from self.steps_so_far(records)
+        for queue in self._queues.values():
+            yield from queue.release(math.inf)
+
+    def steps_so_far(self, records: Iterable[Record]) -> Iterator[Step]:
+        """The steps that these records make due. Later labels go on waiting."""
         for record in records:
             event = record.event
             if not isinstance(event, Add | Predict):
@@ -66,12 +76,10 @@ class Schedule:
                     continue
                 event = replace(event, prior=None)
             step = Step(event, record.row, record.time, prior)
-            if isinstance(event, Add) and event.y is not None:
+            if isinstance(event, Add) and event.y is not None and self._asks:
                 yield from self._real(step, event)
             else:
                 yield step
-        for queue in self._queues.values():
-            yield from queue.release(math.inf)
 
     def _real(self, step: Step, event: Add) -> Iterator[Step]:
         asked = Predict(event.x, event.prior, model=event.model)

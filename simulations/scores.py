@@ -4,11 +4,14 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 
-WITH_PRIOR = ("model", "prior as is", "prior minus its mean bias")
-WITHOUT_PRIOR = ("model", "running mean")
+MODEL, RUNNING_MEAN = "model", "running mean"
+PRIOR, SHIFTED = "prior as is", "prior minus its mean bias"
+WITH_PRIOR = MODEL, PRIOR, SHIFTED
+WITHOUT_PRIOR = MODEL, RUNNING_MEAN
 
 # One row's predictions, in the order of WITH_PRIOR or of WITHOUT_PRIOR.
 Forecast = tuple[float, ...]
+NAMES = {len(names): names for names in (WITH_PRIOR, WITHOUT_PRIOR)}
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class Scoreboard:
     def __init__(self) -> None:
         self._bias: defaultdict[str, _Mean] = defaultdict(_Mean)
         self._level: defaultdict[str, _Mean] = defaultdict(_Mean)
-        self._tallies = {len(names): _Tally(names) for names in (WITH_PRIOR, WITHOUT_PRIOR)}
+        self._tallies = {size: _Tally(names) for size, names in NAMES.items()}
 
     def forecast(
         self, model: str, prediction: float | None, prior: float | None

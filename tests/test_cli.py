@@ -7,15 +7,18 @@ import math
 import shlex
 import subprocess
 import sys
+import tomllib
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from streamlearn import SVR, Add, Label, Models, Predict, PriorSVR, load
+from streamlearn import SVR, Add, Label, Models, Predict, PriorSVR, load, tune
 from streamlearn.cli import main
 from streamlearn.events import encode
+from streamlearn.registry import from_config
+from streamlearn.simulations.scenarios import SCENARIOS
 
 LDAPS = Path(__file__).parents[2] / "shared" / "data" / "ldaps.csv"
 
@@ -104,6 +107,12 @@ def test_a_terminal_gets_a_progress_bar(run, monkeypatch):
         (f"{REPLAY} --save ./runs.csv", "would overwrite the input"),
         (f"{REPLAY} --save .", "must be a file"),
         ("replay bad.csv --target y --save nowhere/m.slm", "cannot write there"),
+        (f"{REPLAY} --report runs.csv", "--report runs.csv would overwrite the input"),
+        (f"{REPLAY} --save kept.slm --report ./kept.slm", "name the same file"),
+        (f"{REPLAY} --tune-after 0", "--tune-after"),
+        (f"{REPLAY} --tune-after 2 --time day --delay 5", "no sample has been learnt"),
+        ("tune bad.csv --target y", "bad.csv, row 3, column 'x'"),
+        ("demo --report nowhere/r.html", "cannot write there"),
         ("verify runs.csv", "runs.csv"),
         ("inspect nowhere.slm", "nowhere.slm"),
         ("demo moon", "choose from: pump"),
@@ -209,9 +218,34 @@ def test_the_demo_shows_the_prior_helping_and_the_model_equal_to_its_twin(run):
     def figure(start):
         return next(float(line.split()[-1]) for line in lines if line.startswith(start))
 
-    rivals = min(figure("SVR"), figure("the simulator minus"), figure("the simulator as is"))
-    assert max(figure("PriorSVR, without"), figure("PriorSVR, correcting")) < rivals
-    assert figure("Largest relative gap") < 1e-6
+    rivals = min(figure("SVR"), figure("prior minus"), figure("prior as is"))
+    assert max(figure("PriorSVR, without"), figure("PriorSVR, correcting")) < rivals / 2
+    assert figure("largest relative gap") < 1e-6
+    assert "The learnt bias" in Path("streamlearn-report.html").read_text("utf-8")
+
+
+def test_the_demo_lists_its_scenarios(run):
+    assert [line.split()[0] for line in run("demo --list")[0].splitlines()] == [*SCENARIOS]
+
+
+@pytest.mark.parametrize("learner", ["PriorSVR", "SVR"])
+def test_tune_prints_the_config_that_python_would_choose(run, learner):
+    Path("odd.csv").write_text(RUNS.replace("load", '"a.b ""=é"').replace("\n", ",1\n"), "utf-8")
+    Path("m.toml").write_text(f'learner = "{learner}"')
+    line = "tune odd.csv --target head --prior sim --ignore day,site --config m.toml --window 15"
+    expected = from_config({"learner": learner, "window": 15})
+    for _, _, x, y in ROWS:
+        expected.apply([Add({'a.b "=é': x, "1": 1}, y, y + x if expected.takes_prior else None)])
+    assert from_config(tomllib.loads(run(line)[0])).config == tune(expected).config
+
+
+def test_a_replay_tuned_on_all_its_rows_saves_the_settings_of_tune(run):
+    config = tomllib.loads(run(REPLAY.replace("replay", "tune") + " --by site")[0])
+    run(f"{REPLAY} --by site --tune-after 20 --save m.slm --report r.html")
+    assert load("m.slm")["7"].config == from_config(config).config
+    page = Path("r.html").read_text("utf-8")
+    assert "Replay of runs.csv" in page
+    assert "18 predictions with a prior" in page
 
 
 def test_help_imports_nothing_heavy():

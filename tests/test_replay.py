@@ -6,7 +6,7 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from streamlearn import SVR, Add, InputError, Label, Models, Predict, PriorSVR, Remove
+from streamlearn import SVR, Add, InputError, Label, Models, Predict, PriorSVR, Remove, tune
 from streamlearn.connectors import Columns, Record, feed, from_iterable
 from streamlearn.simulations import replay as replay_module
 from streamlearn.simulations.replay import replay
@@ -149,3 +149,54 @@ def test_feed_changes_nothing_when_told_to_stop():
     with pytest.raises(InputError):
         feed(model, [Record(Add([0], 1.0), 1), Record(Add(["?"], 1.0), 2)], stop)
     assert model.n_samples == 0
+
+
+def days(n, secret_from=math.inf):
+    """A row a day. The labels from one day on are other than in any earlier stream."""
+    xs = np.random.default_rng(0).uniform(0, 6, n).tolist()
+    return [
+        {"t": t, "x": x, "y": math.sin(x) + (t >= secret_from) * x * x, "z": math.sin(x) + x / 4}
+        for t, x in enumerate(xs)
+    ]
+
+
+def test_tuning_in_a_replay_sees_no_label_that_is_still_held_back():
+    def settings(rows):
+        stream = table(rows, prior="z", time="t")
+        result = replay(PriorSVR(), stream, delay=5, tune_after=15)
+        assert (result.model.n_real, result.with_prior.rows) == (25, 20)
+        return result.model.config
+
+    # The 15th row is day 14, when the labels up to day 9 are due.
+    revealed = PriorSVR()
+    revealed.apply([Add({"x": r["x"]}, r["y"], r["z"]) for r in days(10)])
+    assert settings(days(25)) == settings(days(25, 10)) == tune(revealed).config
+    assert settings(days(25)) != settings(days(25, 9))
+
+
+def test_a_replay_goes_on_with_the_tuned_model_and_its_held_predictions():
+    samples = [Add({"x": row["x"]}, row["y"]) for row in days(20)]
+    events = [Remove("?"), *samples[:10], Predict({"x": 1}, id="q", hold=True), *samples[10:]]
+    result = replay(SVR(window=15), [*events, Label("q", 1.0), Remove("?")], tune_after=12)
+
+    looped, errors = SVR(window=15), []
+    for i, sample in enumerate(samples):
+        if i == 10:
+            errors.append(looped.predict_one({"x": 1}) - 1.0)
+            looped = tune(looped)
+        errors += [looped.predict_one(sample.x) - sample.y] * (i > 0)
+        looped.apply([sample])
+    assert result.without_prior.errors["model"].rmse == rmse(errors)
+    assert (result.model.n_real, result.model.samples()[-1].id, result.unknown_ids) == (15, "q", 2)
+
+
+def test_many_models_share_the_settings_tuned_on_the_fullest():
+    samples = [Add({"x": r["x"]}, r["y"], model="ab"[r["t"] % 3 > 0]) for r in days(15)]
+    models = replay(Models(SVR()), [*samples, Add({"x": 0}, 0.0, model="c")], tune_after=15).model
+    assert {name: model.n_real for name, model in models.items()} == {"a": 5, "b": 10, "c": 1}
+    assert all(model.config == tune(models["b"]).config for model in models.values())
+
+
+def test_tuning_before_any_label_is_due_is_a_mistake():
+    with pytest.raises(InputError, match="--tune-after 3: no sample has been learnt"):
+        replay(SVR(), table(days(9), time="t"), delay=5, tune_after=3)

@@ -22,13 +22,9 @@ def parser() -> argparse.ArgumentParser:
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
 
-    demo = command("demo", "show what a biased simulator adds to a few measurements")
-    demo.add_argument(
-        "scenario", metavar="SCENARIO", nargs="?", default="pump", help="default: pump"
-    )
-    demo.add_argument("--seed", type=_natural, default=0, metavar="N", help="draw other samples")
-
+    _demo(command("demo", "show what a biased simulator adds to a few measurements"))
     _replay(command("replay", "predict each row of a file, then learn it, and print the errors"))
+    _tune(command("tune", "choose settings for a file's rows, and print them as model.toml"))
     _predict(command("predict", "write a file's rows as CSV, with a column `prediction`"))
 
     verify = command("verify", "check that a saved model equals its batch fit")
@@ -42,6 +38,28 @@ def parser() -> argparse.ArgumentParser:
     return root
 
 
+def _demo(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("scenario", metavar="SCENARIO", nargs="?", default="pump", help="default: pump")
+    add("--list", action="store_true", help="describe the scenarios")
+    add("--seed", type=_natural, default=0, metavar="N", help="draw other samples")
+    add("--untuned", action="store_true", help="keep the automatic settings")
+    add(
+        "--report",
+        default="streamlearn-report.html",
+        metavar="FILE.html",
+        help="default: %(default)s",
+    )
+
+
+def _tune(command: argparse.ArgumentParser) -> None:
+    _file(command)
+    _columns(command)
+    _reading(command)
+    _learner(command)
+    command.set_defaults(time=None)
+
+
 def _replay(command: argparse.ArgumentParser) -> None:
     _file(command)
     columns = _columns(command)
@@ -52,7 +70,10 @@ def _replay(command: argparse.ArgumentParser) -> None:
     _reading(command).add_argument("--date-format", metavar="FORMAT", help="as in %%d/%%m/%%Y")
 
     _learner(command)
-    command.add_argument("--save", metavar="MODEL", help="write the final model to this .slm file")
+    add = command.add_argument
+    add("--tune-after", type=_natural, metavar="N", help="tune on what the first N rows reveal")
+    add("--save", metavar="MODEL", help="write the final model to this .slm file")
+    add("--report", metavar="FILE.html", help="write charts of the replay to this page")
     _json(command)
 
 

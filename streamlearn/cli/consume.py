@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from streamlearn.cli.inputs import kafka_config, new_learner
-from streamlearn.cli.terminal import complain, count, say
+from streamlearn.cli.terminal import complain, say
 from streamlearn.connectors.kafka import Consumer, Status, serving_metrics
 from streamlearn.models import template_of
 from streamlearn.registry import load
+from streamlearn.words import count
 
 _LIMITS = ("checkpoint_every", "broker_timeout", "max_models", "max_memory")
 

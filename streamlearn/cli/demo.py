@@ -2,34 +2,25 @@
 
 from argparse import Namespace
 
-from streamlearn.cli.terminal import magnitude, say, say_table
-from streamlearn.errors import InputError
-from streamlearn.simulations.scenarios import SCENARIOS
+from streamlearn.cli.outputs import check_destinations
+from streamlearn.cli.terminal import say, say_summary
+from streamlearn.simulations.report import trial_report
+from streamlearn.simulations.scenarios import SCENARIOS, scenario
 from streamlearn.simulations.trial import run_trial
 
 
 def run(args: Namespace) -> bool:
-    if args.scenario not in SCENARIOS:
-        raise InputError(f"no scenario {args.scenario!r}; choose from: {', '.join(SCENARIOS)}")
-    scenario = SCENARIOS[args.scenario](args.seed)
-    trial = run_trial(scenario)
-
-    say(f"{scenario.story}.")
-    say(
-        f"Learnt one by one: {trial.n_prior} runs of a biased simulator, "
-        f"then {trial.n_real} noisy measurements."
-    )
+    if args.list:
+        for name in SCENARIOS:
+            say(f"{name:{max(map(len, SCENARIOS))}}  {scenario(name).story}")
+        return True
+    drawn = scenario(args.scenario, args.seed)
+    check_destinations({"--report": args.report})
+    trial = run_trial(drawn, tuned=not args.untuned)
+    page = trial_report(trial, f"Demo: {args.scenario}, seed {args.seed}")
+    page.save(args.report)
+    say_summary(page.summary)
     say()
-    say_table(
-        [(f"On {len(scenario.truth):,} new points", "RMSE")]
-        + [(name, f"{rmse:.3f}") for name, rmse in trial.rmse.items()]
-    )
-    say()
-    say_table(
-        [
-            ("Largest relative gap to a batch fit", magnitude(trial.gap)),
-            ("Learning one measurement", f"{trial.update_seconds * 1e3:.2f} ms"),
-            ("Fitting the batch twin from scratch", f"{trial.refit_seconds * 1e3:.2f} ms"),
-        ]
-    )
+    say(f"Charts: {args.report}")
+    say("More scenarios: streamlearn demo --list")
     return True

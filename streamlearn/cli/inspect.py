@@ -6,10 +6,11 @@ from typing import Any
 
 import msgspec
 
-from streamlearn.cli.terminal import count, say, say_json, say_table
+from streamlearn.cli.terminal import say, say_json, say_table
 from streamlearn.models import by_name, template_of
 from streamlearn.registry import load
 from streamlearn.shell.learner import ExactLearner
+from streamlearn.words import count
 
 
 def run(args: Namespace) -> bool:

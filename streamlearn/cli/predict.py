@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from streamlearn.cli.csv_output import write_rows
 from streamlearn.cli.inputs import spelling
-from streamlearn.cli.terminal import count
 from streamlearn.connectors import Columns, Record, Source, feed
 from streamlearn.connectors.bad_rows import BadRows
 from streamlearn.connectors.feed import Sink, chunks
@@ -21,6 +20,7 @@ from streamlearn.events import DEFAULT_MODEL, Predict
 from streamlearn.models import by_name
 from streamlearn.registry import load
 from streamlearn.shell.learner import ExactLearner
+from streamlearn.words import count
 
 log = logging.getLogger("streamlearn")
 

@@ -3,12 +3,13 @@
 from argparse import Namespace
 
 from streamlearn.cli.inputs import columns, kafka_config, spelling
-from streamlearn.cli.terminal import count, say
+from streamlearn.cli.terminal import say
 from streamlearn.connectors import open_events
 from streamlearn.connectors.bad_rows import BadRows
 from streamlearn.connectors.kafka import Producer
 from streamlearn.connectors.progress import progress_bar
 from streamlearn.errors import InputError
+from streamlearn.words import count
 
 
 def run(args: Namespace) -> bool:

@@ -6,6 +6,10 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from streamlearn.simulations.summaries import Summary
 
 
 def printable(text: str) -> str:
@@ -29,12 +33,12 @@ def say_table(rows: Sequence[Sequence[str]]) -> None:
         print("  ".join([label.ljust(first), *map(str.rjust, values, widths)]).rstrip())
 
 
-def magnitude(value: float | None) -> str:
-    return "-" if value is None else f"{value:.1e}"
-
-
-def count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
+def say_summary(summary: "Summary") -> None:
+    for line in summary.lines:
+        say(line)
+    for table in summary.tables:
+        say()
+        say_table(table)
 
 
 def complain(message: str) -> None:

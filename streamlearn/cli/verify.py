@@ -3,9 +3,10 @@
 from argparse import Namespace
 from dataclasses import asdict
 
-from streamlearn.cli.terminal import count, magnitude, say, say_json, say_table
+from streamlearn.cli.terminal import say, say_json, say_table
 from streamlearn.models import by_name
 from streamlearn.registry import load
+from streamlearn.words import count, magnitude
 
 
 def run(args: Namespace) -> bool:

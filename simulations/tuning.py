@@ -1,0 +1,29 @@
+"""Tuning for one learner, or for many that share their settings."""
+
+from streamlearn.errors import InputError
+from streamlearn.models import Models, by_name
+from streamlearn.shell.learner import ExactLearner
+from streamlearn.tuning import tune
+
+
+def fullest(model: ExactLearner | Models) -> str | None:
+    """The name of the model that holds the most real samples; None if none holds any sample."""
+    sizes = {name: (m.n_real, m.n_samples) for name, m in by_name(model).items() if m.n_samples}
+    return max(sorted(sizes), key=sizes.__getitem__, default=None)
+
+
+def tune_fullest(model: ExactLearner | Models) -> ExactLearner:
+    """Tune the fullest model. Pooling them all would take their differences for noise."""
+    if (name := fullest(model)) is None:
+        raise InputError("no sample has been learnt to tune on")
+    return tune(by_name(model)[name])
+
+
+def tune_all(model: ExactLearner | Models) -> ExactLearner | Models:
+    """Return a copy in which every model has the settings tuned on the fullest."""
+    tuned = tune_fullest(model)
+    if not isinstance(model, Models):
+        return tuned
+    models = Models(tuned)
+    models._take_over(model)
+    return models
