@@ -13,6 +13,7 @@ from river.proba import Gaussian
 from streamlearn.errors import ConditionWarning, InputError
 from streamlearn.gp_settings import Settings, as_inducing
 from streamlearn.kernels import Kernel
+from streamlearn.settings import units
 from streamlearn.shell import features
 from streamlearn.shell.learner import MAX_HELD, MAX_MEMORY, MOST_CONDITION, Id, Verification
 from streamlearn.shell.regressor import OVERFLOW, F, G, PriorRegressor, Regression, Regressor
@@ -22,7 +23,6 @@ from streamlearn.solvers.gp_posterior import Posterior
 from streamlearn.solvers.gp_sparse import SparsePosterior
 from streamlearn.solvers.lanes import Floats, Ints
 from streamlearn.solvers.statistics import Statistics
-from streamlearn.svr_settings import units
 
 
 class _Gaussian(Gaussian):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,8 @@ from scipy.special import ndtri
 
 from streamlearn import checks
 from streamlearn.errors import InputError
-from streamlearn.kernels import RBF, Columns, Custom, Kernel
+from streamlearn.kernels import Columns, Custom, Kernel
+from streamlearn.settings import KernelSettings, columns, units
 from streamlearn.shell import features
 from streamlearn.shell.features import Features
 from streamlearn.solvers.basis import Basis
@@ -19,7 +20,6 @@ from streamlearn.solvers.gp_problem import MOST_NOISE, Problem
 from streamlearn.solvers.lanes import Floats
 from streamlearn.solvers.statistics import Statistics
 from streamlearn.solvers.table import Y
-from streamlearn.svr_settings import columns, units
 
 DEGREES = {"none": -1, "constant": 0, "linear": 1, "quadratic": 2}
 MOST_INDUCING = 100_000
@@ -86,11 +86,9 @@ def _cloud(count: int, known: Columns) -> Floats:
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(KernelSettings):
     """The arguments that define a Gaussian process's problem, checked."""
 
-    kernel: Any = None
-    bias_kernel: Any = None
     signal: float | None = None
     noise: float | None = None
     noise_prior: float | None = None
@@ -118,20 +116,8 @@ class Settings:
                 value = as_inducing(value)
             object.__setattr__(self, name, value)
 
-    @classmethod
-    def of(cls, estimator: Any, **changes: Any) -> Self:
-        """Take those of the settings that an estimator has."""
-        given = vars(estimator) | {"paired": hasattr(estimator, "bias_kernel")} | changes
-        return cls(**{f.name: given[f.name] for f in fields(cls) if f.name in given})
-
-    @property
-    def kernels(self) -> tuple[Kernel, Kernel]:
-        kernel = self.kernel or RBF()
-        return kernel, self.bias_kernel or kernel
-
     def check_features(self, names: Sequence[str], sparse: bool) -> None:
-        for kernel in self.kernels:
-            kernel.check_features(names, sparse)
+        super().check_features(names, sparse)
         if isinstance(self.inducing, dict):
             for name in sorted(self.inducing.keys() ^ set(names)):
                 fault = "have an unknown" if name in self.inducing else "lack the"

@@ -211,6 +211,9 @@ class Polynomial(_DotProduct, frozen=True):
         return float(self.degree), self.offset
 
 
+PlainKernel = RBF | Matern | RationalQuadratic | Linear | Polynomial
+
+
 class _Composed(Kernel, frozen=True):
     """A kernel that has no `Form`, and may be made of others."""
 

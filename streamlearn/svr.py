@@ -9,6 +9,7 @@ import numpy as np
 from streamlearn import intervals
 from streamlearn.errors import ConditionWarning
 from streamlearn.kernels import Kernel
+from streamlearn.settings import columns, units
 from streamlearn.shell import features
 from streamlearn.shell.learner import MAX_HELD, MAX_MEMORY, MOST_CONDITION, Verification
 from streamlearn.shell.regressor import F, G, PriorRegressor, Regression, Regressor
@@ -16,7 +17,7 @@ from streamlearn.solvers.expansion import Expansion
 from streamlearn.solvers.lanes import Floats, Ints
 from streamlearn.solvers.statistics import Statistics
 from streamlearn.solvers.svr import SupportVectorSolver
-from streamlearn.svr_settings import Settings, columns, units
+from streamlearn.svr_settings import Settings
 
 if TYPE_CHECKING:
     from streamlearn import batch
@@ -93,8 +94,7 @@ class _SupportVectorRegression(Regression[SupportVectorSolver]):
         )
 
     def _check_features(self, names: Sequence[str]) -> None:
-        for kernel in self._settings.kernels:
-            kernel.check_features(names, self.sparse)
+        self._settings.check_features(names, self.sparse)
 
     def _resolve(self, names: Sequence[str], statistics: Statistics) -> dict[str, Any]:
         return vars(self._settings.resolved(names, statistics))

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, Self, get_args
 
 from streamlearn import checks
 from streamlearn.errors import InputError
-from streamlearn.kernels import RBF, Columns, Kernel
+from streamlearn.kernels import PlainKernel
+from streamlearn.settings import KernelSettings, columns, units
 from streamlearn.solvers.statistics import Statistics
-from streamlearn.solvers.svr import Problem, Units
+from streamlearn.solvers.svr import Problem
 from streamlearn.solvers.table import Y
 
 # As multiples of their targets' spread. Prior values have little noise, so they are fitted closely.
@@ -18,30 +19,14 @@ _LEAST_SPREAD = 2.0**-10  # of the largest, so that constant targets still get a
 _PENALTIES = 1.0, 100.0
 
 
-def columns(names: Sequence[str], statistics: Statistics) -> Columns:
-    return Columns(names, statistics.spread[:Y], statistics.centre[:Y])
-
-
-def units(statistics: Statistics) -> Units:
-    y, z, bias = statistics.centre[Y:].tolist()
-    if math.isnan(y):
-        y = 0.0 if math.isnan(z) else z
-    if math.isnan(bias):
-        bias = 0.0 if math.isnan(z) else z - y
-    bias = (y + bias) - y  # so that their sum, the prior samples' centre, is exact
-    return Units(max(statistics.spread[Y:].tolist()) or 1.0, y, bias)
-
-
 def _either(given: float | None, automatic: float) -> float:
     return automatic if given is None else float(given)
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(KernelSettings):
     """The arguments of `PriorSVR` that define its problem, checked."""
 
-    kernel: Kernel | None = None
-    bias_kernel: Kernel | None = None
     C: float | None = None
     C_bias: float | None = None
     C_prior: float | None = None
@@ -56,26 +41,15 @@ class Settings:
             if value is None and name != "prior_scale":
                 continue
             if not name.endswith("kernel"):
-                (checks.non_negative if name.startswith("epsilon") else checks.positive)(
-                    value, name
-                )
-            elif not isinstance(value, Kernel):
-                raise InputError(f"{name} must be a kernel, such as RBF(), not {value!r}", name)
-
-    @classmethod
-    def of(cls, estimator: Any) -> Self:
-        """Take those of the settings that an estimator has."""
-        given = vars(estimator)
-        return cls(**{f.name: given[f.name] for f in fields(cls) if f.name in given})
-
-    @property
-    def kernels(self) -> tuple[Kernel, Kernel]:
-        kernel = self.kernel or RBF()
-        return kernel, self.bias_kernel or kernel
+                check = checks.non_negative if name.startswith("epsilon") else checks.positive
+                check(value, name)
+            elif not isinstance(value, PlainKernel):
+                kinds = ", ".join(kind.__name__ for kind in get_args(PlainKernel))
+                raise InputError(f"{name} must be a kernel ({kinds}), not {value!r}", name)
 
     def grounds(self, statistics: Statistics) -> bytes:
         """Return all that `problem` takes from the statistics. Centres change most often."""
-        centred = any(hasattr(kernel, "centre") for kernel in self.kernels)
+        centred = any(kernel.follows_centres for kernel in self.kernels)
         return statistics.spread.tobytes() + statistics.centre[:Y].tobytes() * centred
 
     def problem(self, names: Sequence[str], statistics: Statistics) -> Problem:

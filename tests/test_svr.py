@@ -293,7 +293,14 @@ def test_a_kernel_that_overflows_is_refused():
 
 @pytest.mark.parametrize(
     "arguments",
-    [{"C": 0}, {"C_bias": -1}, {"epsilon": -0.1}, {"kernel": "rbf"}, {"prior_scale": None}],
+    [
+        {"C": 0},
+        {"C_bias": -1},
+        {"epsilon": -0.1},
+        {"kernel": "rbf"},
+        {"bias_kernel": RBF() + Linear()},
+        {"prior_scale": None},
+    ],
     ids=str,
 )
 def test_a_bad_setting_is_named(arguments):

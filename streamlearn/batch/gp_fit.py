@@ -15,11 +15,11 @@ from streamlearn.batch.gp_posterior import Dense, LowRank, Posterior
 from streamlearn.errors import InputError
 from streamlearn.gp_settings import Settings, choice
 from streamlearn.kernels import Kernel
+from streamlearn.settings import units
 from streamlearn.solvers.gp_problem import Problem, Rows
 from streamlearn.solvers.lanes import Floats
 from streamlearn.solvers.statistics import Statistics
 from streamlearn.solvers.table import Y
-from streamlearn.svr_settings import units
 
 _LOW_RANK = "sr", "fic"
 _SPARSE = "sd", *_LOW_RANK

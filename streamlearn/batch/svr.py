@@ -4,51 +4,26 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from streamlearn.batch.svr_dual import Dual
-from streamlearn.errors import InputError
+from streamlearn.batch.twin import Twin
 from streamlearn.kernels import Kernel
 from streamlearn.shell import features
 from streamlearn.solvers.lanes import Floats
-from streamlearn.solvers.table import W, Y
+from streamlearn.solvers.table import Y
 from streamlearn.svr_settings import Settings
 
 
-class _SupportVectorRegression(RegressorMixin, BaseEstimator):
-    def _fit(self, X: Any, y: Any, sample_weight: Any, prior: Any) -> Self:
-        if prior is None:
-            X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
-        else:
-            X, y = validate_data(self, X, dtype=float), None if y is None else column_or_1d(y)
-        table = features.table(features.matrix(X)[1], y, prior, sample_weight)
-        if not table[:, W].any():
-            raise InputError("every sample's weight is zero", "w")
-        names = [*getattr(self, "feature_names_in_", map(str, range(X.shape[1])))]
-        for kernel in Settings.of(self).kernels:
-            kernel.check_features(names, sparse=False)
-        return self._fit_table(names, table[table[:, W] > 0])
+class _SupportVectorRegression(Twin):
+    def _check_features(self, names: Sequence[str]) -> None:
+        Settings.of(self).check_features(names, sparse=False)
 
-    def _fit_table(self, names: Sequence[str], table: Floats) -> Self:
+    def _solve(self, names: Sequence[str], table: Floats, kept: np.ndarray) -> None:
         dual = Dual(Settings.of(self), names, table)
         theta = dual.solve()
         self._f, self._g = dual.functions(theta, dual.intercepts(dual.residuals(theta)))
         self._has_real = not np.isnan(table[:, Y]).all()
         self.intercept_ = self._f.intercept
-        self.n_features_in_ = len(names)
-        if list(names) != [str(j) for j in range(len(names))]:
-            self.feature_names_in_ = np.array(names, object)
-        return self
-
-    def _queries(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        if not self.n_features_in_:
-            return np.zeros((len(X), 0))
-        names = list(getattr(self, "feature_names_in_", ()))
-        if names and set(getattr(X, "columns", ())) == set(names):
-            X = X[names]
-        return validate_data(self, X, dtype=float, reset=False)
 
 
 class SVR(_SupportVectorRegression):

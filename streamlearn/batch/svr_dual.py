@@ -9,11 +9,12 @@ import numpy as np
 
 from streamlearn.batch import interior_point
 from streamlearn.errors import SolverError
+from streamlearn.settings import units
 from streamlearn.solvers.gram import Form, diagonal, gram
 from streamlearn.solvers.lanes import Floats
 from streamlearn.solvers.statistics import Statistics
 from streamlearn.solvers.table import W, Y, Z
-from streamlearn.svr_settings import Settings, units
+from streamlearn.svr_settings import Settings
 
 _LOADINGS = np.array([[1.0, 0.0], [0.0, 1.0], [1.0, 1.0]])  # of real, bias and prior rows
 _BLOCK = 2**22  # kernel values at a time

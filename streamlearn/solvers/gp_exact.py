@@ -35,8 +35,8 @@ from streamlearn.solvers.gp_problem import LARGEST_KERNEL, OVERFLOW, Problem
 from streamlearn.solvers.gram import TILE, from_tiles
 from streamlearn.solvers.jit import hot_entry, inner
 from streamlearn.solvers.lanes import WIDTH, Floats, Ints, load, splat, store, total, zeros
-from streamlearn.solvers.svr import Units
 from streamlearn.solvers.table import Y
+from streamlearn.solvers.units import Units
 from streamlearn.solvers.vectors import add_scaled, clear, dot
 
 # What is noted of each row. Past the last row, the notes are 0.
@@ -173,7 +173,7 @@ class ExactPosterior(Posterior):
             self._alpha()[real], self._notes[_WEIGHT, : self.n][real]
         )
 
-    def _noise_condition(self, floor: float) -> float:
+    def noise_condition(self, floor: float) -> float:
         bound = math.sqrt(self._stiffness) * math.sqrt(self.misfit)  # by Cauchy–Schwarz
         if bound > floor * self.units.scale:
             bound = float(np.abs(self._alpha()) @ self._notes[_DIAGONAL, : self.n])

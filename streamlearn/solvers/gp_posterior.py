@@ -23,7 +23,7 @@ from streamlearn.solvers.gp_problem import (
 from streamlearn.solvers.gram import TILE, from_tiles, to_tiles
 from streamlearn.solvers.jit import hot_entry, inner
 from streamlearn.solvers.lanes import Floats, Ints, padded, zeros
-from streamlearn.solvers.svr import Units
+from streamlearn.solvers.units import Units
 from streamlearn.solvers.vectors import add_scaled, clear, dot
 
 COLUMN, WHITENED, RESIDUAL, ALPHA, SCRATCH = range(5)  # the rows of `Fit.vectors`, and on
@@ -146,7 +146,7 @@ class Posterior(abc.ABC):
         self._has_alpha = False
 
     @abc.abstractmethod
-    def _noise_condition(self, floor: float) -> float:
+    def noise_condition(self, floor: float) -> float:
         """Return the condition that small noise causes, or a bound on it within `floor`."""
 
     @abc.abstractmethod
@@ -174,7 +174,7 @@ class Posterior(abc.ABC):
 
     def condition(self, floor: float = 0.0) -> float:
         """Rounding errors are about 1e-12 times this at most, as shares of the target's scale."""
-        return max(self._noise_condition(floor), self.basis_condition)
+        return max(self.noise_condition(floor), self.basis_condition)
 
     @property
     def signal(self) -> float:

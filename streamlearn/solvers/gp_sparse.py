@@ -37,8 +37,8 @@ from streamlearn.solvers.gp_posterior import (
 from streamlearn.solvers.gp_problem import JITTER, LARGEST_KERNEL, OVERFLOW, TINY, Problem
 from streamlearn.solvers.jit import hot_entry, inner
 from streamlearn.solvers.lanes import WIDTH, Floats, Ints, load, store
-from streamlearn.solvers.svr import Units
 from streamlearn.solvers.table import Y
+from streamlearn.solvers.units import Units
 from streamlearn.solvers.vectors import add_scaled, clear, dot
 
 # Removals leave rounding errors behind. Starting afresh after this many, plus four for each
@@ -181,7 +181,7 @@ class SparsePosterior(Posterior):
         # The factor keeps the rounding error of the most that it ever held.
         return all(16 * now >= peak for now, peak in zip(sums, self._peaks, strict=True))
 
-    def _noise_condition(self, floor: float) -> float:
+    def noise_condition(self, floor: float) -> float:
         # The mass bounds the largest eigenvalue of a matrix whose least is at least 1.
         _, mass, _, targets = self._sums.tolist()
         return max(mass, math.sqrt(mass) * math.sqrt(targets) / self.units.scale) / 1000

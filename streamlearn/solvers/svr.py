@@ -18,6 +18,7 @@ from streamlearn.solvers.rows import ROUNDING, subtract_columns, survey
 from streamlearn.solvers.state import BIAS, KINDS, NO_SAMPLE, PRIOR, REAL, Kernels, State
 from streamlearn.solvers.table import Y, Z
 from streamlearn.solvers.threads import WORK_PER_CALL, in_parts, parts
+from streamlearn.solvers.units import Units
 
 _ROUNDS = 60
 _EVENTS_BETWEEN_REFRESHES = 1000
@@ -36,18 +37,6 @@ class Problem(NamedTuple):
     prior_scale: float
     C: tuple[float, float, float]
     epsilon: tuple[float, float, float]
-
-
-class Units(NamedTuple):
-    """Where the targets lie. The result does not depend on it, but its rounding error does."""
-
-    scale: float
-    centre: float
-    bias_centre: float
-
-    def suit(self, wanted: "Units") -> bool:
-        drift = abs(self.centre - wanted.centre) + abs(self.bias_centre - wanted.bias_centre)
-        return wanted.scale / 16 <= self.scale <= 2 * wanted.scale and drift <= 64 * wanted.scale
 
 
 def _roomy(count: int) -> int:

@@ -106,7 +106,7 @@ def watch_nearest(s: State, count: int) -> None:
             _start_watching(s, p, watch.row[p])
         else:
             vacate(s, p)
-    p = fresh = np.int64(0)
+    p = fresh = 0
     for start in range(0, at.n, WIDTH):
         if highest(below(load(rows.slack, start), radius)):
             for i in range(start, start + WIDTH):
@@ -124,7 +124,7 @@ def watch_nearest(s: State, count: int) -> None:
 @inner
 def watch_leaver(s: State, k: int, h: float) -> None:
     """Watch the k-th row of S, which is about to leave it."""
-    margin, p = s.margin, _vacancy(s, np.int64(0))
+    margin, p = s.margin, _vacancy(s, 0)
     _occupy(s, p, margin.row[k], h)
     q = margin.columns[margin.line[k]]
     for j in range(s.at.m):

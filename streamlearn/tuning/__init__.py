@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from streamlearn import batch
 from streamlearn.errors import ConditionWarning, InputError
-from streamlearn.kernels import RBF, Linear, Matern, Polynomial, RationalQuadratic
+from streamlearn.kernels import PlainKernel
 from streamlearn.shell.learner import MOST_CONDITION, ExactLearner
 from streamlearn.shell.regressor import Regression
 from streamlearn.svr import SVR, PriorSVR
@@ -14,7 +14,6 @@ from streamlearn.tuning.estimate import Estimate, estimate, some
 
 L = TypeVar("L", bound=ExactLearner)
 
-_PLAIN_KERNELS = RBF | Matern | RationalQuadratic | Linear | Polynomial | None
 _CONDITION = MOST_CONDITION / 5  # room for the samples that are still to come
 _MOST_C = 1e4  # times f's size
 _KEPT = "basis", "inducing", "method"
@@ -66,10 +65,16 @@ def _by_likelihood(model: Any) -> dict[str, Any]:
     return {name: found[name] for name in given if name in found and name not in _KEPT}
 
 
+def _condition(model: Any) -> float:
+    """Leave out what a Gaussian process's basis causes, which no tuned setting can lower."""
+    solver = model._solver()
+    return solver.condition if isinstance(model, SVR | PriorSVR) else solver.noise_condition(0.0)
+
+
 def _gentler(model: Any) -> dict[str, Any]:
     """Return changes that lower the model's condition."""
     # Rounded, so that the result does not depend on the solver's last digits.
-    excess = 2.0 ** math.ceil(math.log2(model._solver().condition / _CONDITION) + 0.5)
+    excess = 2.0 ** math.ceil(math.log2(_condition(model) / _CONDITION) + 0.5)
     if isinstance(model, SVR | PriorSVR):
         name = ("C", "C_bias", "C_prior")[model._solver().heaviest_kind()]
         return {name: getattr(model, name) / excess}
@@ -93,7 +98,7 @@ def tune(model: L) -> L:
     if not snapshot.ids:
         raise InputError("the model holds no samples to tune on")
     is_svr = isinstance(model, SVR | PriorSVR)
-    if all(isinstance(given.get(name), _PLAIN_KERNELS) for name in ("kernel", "bias_kernel")):
+    if all(isinstance(given.get(name), PlainKernel | None) for name in ("kernel", "bias_kernel")):
         # A squared loss cannot ignore a gross error, so its noise has to allow for them.
         found = estimate(snapshot.features, snapshot.table, robust=is_svr)
         changes = _for_svr(found) if is_svr else _for_gaussian_process(found)
@@ -102,6 +107,6 @@ def tune(model: L) -> L:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConditionWarning)
         tuned: Any = model.with_settings(**{k: v for k, v in changes.items() if k in given})
-        while tuned._solver().condition > _CONDITION:
+        while _condition(tuned) > _CONDITION:
             tuned = tuned.with_settings(**_gentler(tuned))
     return tuned
