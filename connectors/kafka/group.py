@@ -18,8 +18,6 @@ class Group(ConsumerRebalanceListener):
     """An assigned partition is `waiting`, and gives no messages, until it is started.
 
     The listener's methods run on the client's I/O thread during `poll`, and must not block.
-    While `joining`, nothing slow may happen between polls: kafka-python throws away an assignment
-    that arrives between two, and joins again.
     """
 
     def __init__(self, clients: Clients, name: str, topic: str) -> None:
@@ -27,13 +25,29 @@ class Group(ConsumerRebalanceListener):
         self.waiting: set[int] = set()
         self._topic = topic
         self._consumer = clients.open(KafkaConsumer, group_id=name)
+        self._unclaimed: bytes | None = None
+        self._keep_late_assignments(self._consumer._coordinator)
         self._consumer.subscribe([topic], listener=self)
+
+    def _keep_late_assignments(self, coordinator: Any) -> None:
+        """kafka-python throws away an assignment that arrives between two polls, and joins again.
+
+        That starts another rebalance, which can end the same way, so hand it the one that it got.
+        """
+        join = coordinator._do_join_and_sync_async
+
+        async def join_once() -> bytes:
+            if self._unclaimed is None:
+                self._unclaimed = await join()
+            return self._unclaimed
+
+        coordinator._do_join_and_sync_async = join_once
 
     def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
         self.joining = True
 
     def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
-        self.joining = False
+        self.joining, self._unclaimed = False, None
         self.waiting &= self.assigned
         self.hold(partition.partition for partition in assigned)
 
