@@ -128,7 +128,7 @@ def series(seed: int) -> Scenario:
             values.append((1 - decay) * values[-1] + 0.2 * delayed / (1 + delayed**10))
         return values
 
-    story = "The Mackey–Glass series, six steps ahead. The prior has the wrong delay and decay."
+    story = "The Mackey-Glass series, six steps ahead. The prior has the wrong delay and decay."
     rng = np.random.default_rng(seed)
     truth = extended(rng.uniform(0.5, 1.3, 18).tolist(), 2000, delay=17, decay=0.1)
     seen = (truth + rng.normal(0, 0.01, len(truth))).tolist()

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from streamlearn.events import Add
 from streamlearn.models import by_name, template_of
 from streamlearn.simulations.replay import Result
 from streamlearn.simulations.trace import LEARN, Trace
-from streamlearn.simulations.trial import Trial
 from streamlearn.words import count, magnitude
+
+if TYPE_CHECKING:
+    from streamlearn.simulations.trial import Trial
 
 # The first row is the heading, and the first column names the rows.
 Table = Sequence[Sequence[str]]
@@ -23,7 +25,7 @@ class Summary:
     tables: Sequence[Table]
 
 
-def of_trial(trial: Trial) -> Summary:
+def of_trial(trial: "Trial") -> Summary:
     events = [event for stage in trial.scenario.stages for event in stage.events]
     runs = sum(isinstance(event, Add) and event.y is None for event in events)
     learnt = f"{count(runs, 'prior sample')} and " * bool(runs)

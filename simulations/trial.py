@@ -117,8 +117,10 @@ def run_trial(
         if stage.new_prior:
             rivals.model.forget_prior()
         for event in stage.events:
-            if isinstance(event, Add) and event.y is not None and not first:
-                online.append(rivals.errors_at(event))
+            if isinstance(event, Add) and event.y is not None and rivals.model.n_real:
+                errors = rivals.errors_at(event)
+                if not first:
+                    online.append(errors)
             rivals.apply(event)
         wanted = every_stage or last
         if wanted:

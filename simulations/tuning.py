@@ -3,7 +3,6 @@
 from streamlearn.errors import InputError
 from streamlearn.models import Models, by_name
 from streamlearn.shell.learner import ExactLearner
-from streamlearn.tuning import tune
 
 
 def fullest(model: ExactLearner | Models) -> str | None:
@@ -13,7 +12,9 @@ def fullest(model: ExactLearner | Models) -> str | None:
 
 
 def tune_fullest(model: ExactLearner | Models) -> ExactLearner:
-    """Tune the fullest model. Pooling them all would take their differences for noise."""
+    """Tune the fullest model. Samples of several would make their differences look like noise."""
+    from streamlearn.tuning import tune  # brings scikit-learn, which a plain replay can spare
+
     if (name := fullest(model)) is None:
         raise InputError("no sample has been learnt to tune on")
     return tune(by_name(model)[name])

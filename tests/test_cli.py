@@ -255,6 +255,12 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "numba", "duckdb", "river", "sklearn"} & set(modules)
 
 
+def test_a_plain_replay_imports_nothing_for_charts_or_tuning():
+    code = "import sys, streamlearn.cli.replay; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"matplotlib", "jinja2", "sklearn"} & set(modules)
+
+
 @pytest.mark.skipif(not LDAPS.exists(), reason=f"{LDAPS} is absent")
 def test_the_weather_forecast_is_corrected(run):
     out, _ = run(
