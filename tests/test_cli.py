@@ -228,7 +228,7 @@ def test_the_demo_lists_its_scenarios(run):
     assert [line.split()[0] for line in run("demo --list")[0].splitlines()] == [*SCENARIOS]
 
 
-@pytest.mark.parametrize("learner", ["PriorSVR", "SVR"])
+@pytest.mark.parametrize("learner", ["PriorSVR", "SVR", "PriorGP"])
 def test_tune_prints_the_config_that_python_would_choose(run, learner):
     Path("odd.csv").write_text(RUNS.replace("load", '"a.b ""=é"').replace("\n", ",1\n"), "utf-8")
     Path("m.toml").write_text(f'learner = "{learner}"')
