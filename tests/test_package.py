@@ -57,7 +57,14 @@ def test_docstring_examples(module):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/tuning.md", "docs/gaussian-processes.md"]
+    "page",
+    [
+        "README.md",
+        "docs/python.md",
+        "docs/tuning.md",
+        "docs/simulations.md",
+        "docs/gaussian-processes.md",
+    ],
 )
 def test_python_examples_in_the_docs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
