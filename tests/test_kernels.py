@@ -26,7 +26,7 @@ SCALES = [0.5, 2.0, 7.0]
         (Linear(2, centre=1), lambda a, b: (a - 1) @ (b - 1).T / 4),
         (Polynomial(3, 2, offset=0.5), lambda a, b: polynomial_kernel(a, b, 3, 0.25, 0.5)),
     ],
-    ids=repr,
+    ids=lambda value: type(value).__name__,
 )
 def test_values_match_scikit_learn(ours, reference):
     a, b = wave(70, 3)[0], wave(45, 3, seed=1)[0]

@@ -8,6 +8,7 @@ import subprocess
 import tarfile
 import time
 import uuid
+import warnings
 from contextlib import closing
 from pathlib import Path
 
@@ -83,6 +84,9 @@ class Broker:
     def end_session(self, group, client_id):
         """Kafka does so by itself, when a member has been silent for long enough."""
 
+    def end_stalled_rebalance(self, group):
+        """Kafka does so by itself, when members do not finish joining in time."""
+
     def close(self):
         pass
 
@@ -142,6 +146,15 @@ class Noida(_Local):
             for member in admin.describe_groups([group])[group]["members"]:
                 if member["client_id"] == client_id:
                     admin.remove_group_members(group, [MemberToRemove(member["member_id"])])
+
+    def end_stalled_rebalance(self, group):
+        """Nor has it one for rebalances, so a join that it loses would be awaited for ever."""
+        with self.client(KafkaAdminClient) as admin:
+            found = admin.describe_groups([group])[group]
+            if found["group_state"] != "Stable" and found["members"]:
+                members = [MemberToRemove(member["member_id"]) for member in found["members"]]
+                admin.remove_group_members(group, members)
+                warnings.warn(f"ended a stalled rebalance: {found}", stacklevel=1)
 
     def interrupt(self):
         """A clean stop: killed, it would lose writes that it has acknowledged."""
