@@ -242,12 +242,6 @@ class _Composed(Kernel, frozen=True):
         parts = {field: part.resolved(columns) for field, part in self.parts().items()}
         return replace(Kernel.resolved(self, columns), **filled, **parts)
 
-    def form(self, columns: Columns) -> gram.Form:
-        raise InputError(
-            f"a {type(self).__name__} kernel is only for Gaussian processes and KernelRidge",
-            "kernel",
-        )
-
 
 class Periodic(_Composed, frozen=True):
     """exp(−2 Σ sin²(π (x − x′) / period) / ℓ²). ℓ has no unit: it is one number, 1 by default.

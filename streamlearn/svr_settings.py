@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 from streamlearn import checks
 from streamlearn.errors import InputError
-from streamlearn.kernels import PlainKernel
+from streamlearn.kernels import Kernel, PlainKernel
 from streamlearn.settings import KernelSettings, columns, units
 from streamlearn.solvers.statistics import Statistics
 from streamlearn.solvers.svr import Problem
@@ -43,9 +43,11 @@ class Settings(KernelSettings):
             if not name.endswith("kernel"):
                 check = checks.non_negative if name.startswith("epsilon") else checks.positive
                 check(value, name)
+            elif not isinstance(value, Kernel):
+                raise InputError(f"{name} must be a kernel, such as RBF(), not {value!r}", name)
             elif not isinstance(value, PlainKernel):
-                kinds = ", ".join(kind.__name__ for kind in get_args(PlainKernel))
-                raise InputError(f"{name} must be a kernel ({kinds}), not {value!r}", name)
+                kind = type(value).__name__
+                raise InputError(f"a {kind} as {name} is only for Gaussian processes", name)
 
     def grounds(self, statistics: Statistics) -> bytes:
         """Return all that `problem` takes from the statistics. Centres change most often."""
