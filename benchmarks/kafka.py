@@ -172,10 +172,12 @@ class Site:
         )
 
 
-def compare(first: Callable[[], float], second: Callable[[], float]) -> list[float]:
+def compare(
+    first: Callable[[], float], second: Callable[[], float], repeats: int = REPEATS
+) -> list[float]:
     """The medians of two rates, measured in turns, and the second over the first."""
     gc.freeze()  # as the `consume` command does
-    one, other = np.median([(first(), second()) for _ in range(REPEATS)], axis=0).tolist()
+    one, other = np.median([(first(), second()) for _ in range(repeats)], axis=0).tolist()
     return [one, other, other / one]
 
 
@@ -233,13 +235,13 @@ def scaled(broker: Broker, folder: Path, data: Floats, pairs: int) -> list[float
     def whole_run(workers: int) -> float:
         return len(events) / seconds(lambda: site.share(workers, start))
 
-    figures = compare(lambda: whole_run(1), lambda: whole_run(2))
+    figures = compare(lambda: whole_run(1), lambda: whole_run(2), repeats=1)
     check(*load(site.state).values())
     return [len(events), *figures]
 
 
 def scaling(broker: Broker, folder: Path) -> None:
-    cases = [("Friedman-1", friedman(), 800), ("power plant", power_plant(), 8_000)]
+    cases = [("Friedman-1", friedman(), 2_400), ("power plant", power_plant(), 24_000)]
     header = "four models | events | one worker, a second | two workers | ratio"
     table(header, ([name, *scaled(broker, folder, *case)] for name, *case in cases))
 

@@ -4,6 +4,7 @@ import copy
 import io
 import itertools
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
 from functools import partial
@@ -21,6 +22,7 @@ from streamlearn import (
     RBF,
     SVR,
     Add,
+    ConditionWarning,
     Linear,
     Matern,
     Polynomial,
@@ -97,7 +99,8 @@ def _against_plain(name: str, X: Floats, y: Floats, z: Floats, kernel: Any) -> R
     frame, plains = pd.DataFrame(dicts(X[:rows])), []
     for C, tube in itertools.product(2 ** np.arange(-1, 6.5, 0.5), 2 ** np.arange(-4, 1, 0.5)):
         plains.append(SVR(settings["kernel"], C * settings["C"], tube * settings["epsilon"], rows))
-        plains[-1].learn_many(frame, target[:rows])
+        with warnings.catch_warnings(action="ignore", category=ConditionWarning):
+            plains[-1].learn_many(frame, target[:rows])
     plain = min(plains, key=lambda other: abs(np.log(_sets(other) / _sets(model))) @ [3, 1])
     sets = (f"{a} and {b}" for a, b in zip(_sets(model), _sets(plain), strict=True))
 
