@@ -6,7 +6,7 @@ import numpy as np
 
 from streamlearn import checks
 from streamlearn.errors import InputError
-from streamlearn.kernels import RBF, Columns, Kernel, check_plain
+from streamlearn.kernels import RBF, Columns, Kernel, check_compiled
 from streamlearn.shell.base import MAX_HELD, MAX_MEMORY
 from streamlearn.shell.one_pass import OnePass, OnePassClassifier, OnePassRegressor
 from streamlearn.solvers.budget import Centres
@@ -18,7 +18,7 @@ class _Budgeted(OnePass):
     budget: int
 
     def _kernel(self) -> Kernel:
-        return RBF() if self.kernel is None else check_plain(self.kernel, "kernel")
+        return RBF() if self.kernel is None else check_compiled(self.kernel, "kernel")
 
     def _check_features(self, names: Sequence[str]) -> None:
         self._kernel().check_features(names, self.sparse)

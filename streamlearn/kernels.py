@@ -96,6 +96,11 @@ class Kernel(msgspec.Struct, frozen=True, tag=True, forbid_unknown_fields=True):
         """Whether a feature's centre can change this kernel."""
         return "centre" in self._per_feature
 
+    @property
+    def compiled(self) -> bool:
+        """Whether this kernel has a `form`, so that every kernel learner takes it."""
+        return True
+
     def _shape(self) -> tuple[float, float]:
         return 0.0, 0.0
 
@@ -125,11 +130,15 @@ class Kernel(msgspec.Struct, frozen=True, tag=True, forbid_unknown_fields=True):
         }
         return replace(self, **filled)
 
-    def form(self, columns: Columns) -> gram.Form:
-        """Return this kernel as the compiled code takes it."""
+    def terms(self, columns: Columns) -> list[gram.Term]:
+        """Return what this kernel is the sum of, if it is `compiled`."""
         values = self.values(columns)
         centre = values.get("centre", np.zeros(len(columns.names)))
-        return gram.Form(self._family, *self._shape(), 1 / values["length_scale"], centre.copy())
+        return [gram.Term(self._family, *self._shape(), 1 / values["length_scale"], centre)]
+
+    def form(self, columns: Columns) -> gram.Form:
+        """Return this kernel as the compiled code takes it."""
+        return gram.as_form(*self.terms(columns))
 
     def covariance(self, columns: Columns) -> Covariance:
         """Return this kernel as a function of arrays."""
@@ -212,25 +221,20 @@ class Polynomial(_DotProduct, frozen=True):
         return float(self.degree), self.offset
 
 
-PlainKernel = RBF | Matern | RationalQuadratic | Linear | Polynomial
-
-
-def check_plain(value: Any, field: str) -> Kernel:
-    """Check that a kernel is one that the compiled solvers take."""
+def check_compiled(value: Any, field: str) -> Kernel:
     if not isinstance(value, Kernel):
         raise InputError(f"{field} must be a kernel, such as RBF(), not {value!r:.60}", field)
-    if not isinstance(value, PlainKernel):
-        kind = type(value).__name__
+    if not value.compiled:
         raise InputError(
-            f"a {kind} as {field} is only for Gaussian processes, kernel logistic regression "
-            "and the twins",
+            f"{field} holds a Periodic, Product or Custom kernel, which is only for Gaussian "
+            "processes, kernel logistic regression and the twins",
             field,
         )
     return value
 
 
 class _Composed(Kernel, frozen=True):
-    """A kernel that has no `Form`, and may be made of others."""
+    """A kernel that is not one of the compiled code's families, and may be made of others."""
 
     _per_feature: ClassVar = {}
 
@@ -243,6 +247,10 @@ class _Composed(Kernel, frozen=True):
     @property
     def follows_centres(self) -> bool:
         return any(part.follows_centres for part in self.parts().values())
+
+    @property
+    def compiled(self) -> bool:
+        return isinstance(self, Sum | Scaled) and all(p.compiled for p in self.parts().values())
 
     def parts(self) -> dict[str, Kernel]:
         return {f: getattr(self, f) for f in self.__struct_fields__ if f.endswith("kernel")}
@@ -291,7 +299,13 @@ class Scaled(_Composed, frozen=True):
         if self.factor is not None:
             force_setattr(self, "factor", checks.positive(self.factor, "factor"))
 
+    def terms(self, columns: Columns) -> list[gram.Term]:
+        factor = self.factor or 1.0
+        return [term._replace(factor=factor * term.factor) for term in self.kernel.terms(columns)]
+
     def covariance(self, columns: Columns) -> Covariance:
+        if self.compiled:
+            return Kernel.covariance(self, columns)
         factor = covariance.Constant(self.factor or 1.0)
         return covariance.Combined(np.multiply, self.kernel.covariance(columns), factor)
 
@@ -303,6 +317,8 @@ class _Pair(_Composed, frozen=True):
     _operation: ClassVar[np.ufunc]
 
     def covariance(self, columns: Columns) -> Covariance:
+        if self.compiled:
+            return Kernel.covariance(self, columns)
         first, second = (part.covariance(columns) for part in self.parts().values())
         return covariance.Combined(self._operation, first, second)
 
@@ -311,6 +327,9 @@ class Sum(_Pair, frozen=True):
     """`kernel + other_kernel`."""
 
     _operation = np.add
+
+    def terms(self, columns: Columns) -> list[gram.Term]:
+        return self.kernel.terms(columns) + self.other_kernel.terms(columns)
 
 
 class Product(_Pair, frozen=True):

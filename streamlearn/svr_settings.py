@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from streamlearn import checks
-from streamlearn.kernels import check_plain
+from streamlearn.kernels import check_compiled
 from streamlearn.settings import KernelSettings, columns, units
 from streamlearn.solvers.statistics import Statistics
 from streamlearn.solvers.svr import Problem
@@ -43,7 +43,7 @@ class Settings(KernelSettings):
                 check = checks.non_negative if name.startswith("epsilon") else checks.positive
                 check(value, name)
             else:
-                check_plain(value, name)
+                check_compiled(value, name)
 
     def grounds(self, statistics: Statistics) -> bytes:
         """Return all that `problem` takes from the statistics. Centres change most often."""

@@ -388,7 +388,7 @@ def test_verify_notices_a_damaged_factor():
         (lambda: SparseGaussianProcess([{"a": 1}, {"b": 1}]), "inducing: row . ?: feature"),
         (lambda: SparseGaussianProcess(X, sparse=True), "must be a number of points"),
         (lambda: SparseGaussianProcess([{"a": 1}]).learn_one({"b": 1}, 0), "unknown feature 'a'"),
-        (lambda: SVR(RBF() + RBF()).learn_one([1], 0), "only for Gaussian processes"),
+        (lambda: SVR(RBF() + RBF() * RBF()).learn_one([1], 0), "only for Gaussian processes"),
         (lambda: RBF() + 1, "Sum takes kernels"),
         (lambda: -1 * RBF(), "factor must be above 0"),
         (lambda: streamed(KernelRidge(Polynomial(4))).predict_dist_one([1e99, 0]), "overflows"),

@@ -31,7 +31,9 @@ from streamlearn.solvers import path, svr
 
 def kernels(unit):
     fixed = [RBF(unit), RBF(0.3 * unit), Linear(unit), Matern(unit, 0.5), Polynomial(2, 2 * unit)]
-    return st.sampled_from([*fixed, Matern(nu=2.5), RationalQuadratic(), Linear(), Polynomial()])
+    fixed.append(RBF(unit) + 0.1 * Linear(unit))
+    automatic = [Matern(nu=2.5), RationalQuadratic(), Linear(), Polynomial(), 3 * RBF() + Linear()]
+    return st.sampled_from(fixed + automatic)
 
 
 def forced(learner):
@@ -298,7 +300,7 @@ def test_a_kernel_that_overflows_is_refused():
         {"C_bias": -1},
         {"epsilon": -0.1},
         {"kernel": "rbf"},
-        {"bias_kernel": RBF() + Linear()},
+        {"bias_kernel": RBF() * Linear()},
         {"prior_scale": None},
     ],
     ids=str,

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 from streamlearn import kernels
 from streamlearn.kernels import Columns, Kernel
-from streamlearn.solvers.gram import Form, gram
+from streamlearn.solvers.gram import Term, as_form, gram
 from streamlearn.solvers.lanes import Floats
 
 FIELDS = "length_scale", "alpha", "period", "factor", "parameters"
@@ -58,32 +58,32 @@ def derivatives(
     elif isinstance(kernel, kernels.Custom):
         yield f"{path}.parameters", _differences(kernel, known, a, b, G)
     elif isinstance(kernel, kernels.Linear | kernels.Polynomial):
-        form = kernel.form(known)
-        if form.shape > 1:
-            G = G * form.shape * gram(form._replace(shape=form.shape - 1), a, b)
-        a, b = ((x - form.centre) * form.scale for x in (a, b))
+        (term,) = kernel.terms(known)
+        if term.shape > 1:
+            G = G * term.shape * gram(as_form(term._replace(shape=term.shape - 1)), a, b)
+        a, b = ((x - term.centre) * term.scale for x in (a, b))
         yield f"{path}.length_scale", -2 * (a * (G @ b)).sum(axis=0)
     else:
-        yield from _stationary(kernel, kernel.form(known), path, a, b, G)
+        yield from _stationary(kernel, kernel.terms(known)[0], path, a, b, G)
 
 
-def _stationary(kernel: Kernel, form: Form, path: str, a: Floats, b: Floats, G: Floats) -> Numbers:
+def _stationary(kernel: Kernel, term: Term, path: str, a: Floats, b: Floats, G: Floats) -> Numbers:
     """∂K/∂log ℓⱼ = slope · ((xⱼ − x′ⱼ) / ℓⱼ)², where slope = −2 ∂K/∂d²."""
-    u, v = ((x - b.mean(axis=0)) * form.scale for x in (a, b))
+    u, v = ((x - b.mean(axis=0)) * term.scale for x in (a, b))
     if isinstance(kernel, kernels.RBF):
-        slope = gram(form, a, b)
+        slope = gram(as_form(term), a, b)
     elif isinstance(kernel, kernels.RationalQuadratic):
-        K, q = gram(form, a, b), cdist(u, v, "sqeuclidean") / (2 * kernel.alpha)
+        K, q = gram(as_form(term), a, b), cdist(u, v, "sqeuclidean") / (2 * kernel.alpha)
         slope = K / (1 + q)
         yield f"{path}.alpha", kernel.alpha * np.vdot(G, slope * q - K * np.log1p(q))
-    elif form.shape == 0.5:
+    elif term.shape == 0.5:
         d = cdist(u, v)
         slope = np.divide(np.exp(-d), d, out=np.zeros_like(d), where=d > 1e-9)
     else:
         # The slope of a Matérn kernel is a multiple of the next rougher one.
-        nu = form.shape - 1
-        rougher = form._replace(shape=nu, scale=form.scale * math.sqrt(form.shape / nu))
-        slope = gram(rougher, a, b) * (form.shape / nu)
+        nu = term.shape - 1
+        rougher = term._replace(shape=nu, scale=term.scale * math.sqrt(term.shape / nu))
+        slope = gram(as_form(rougher), a, b) * (term.shape / nu)
     slope *= G
     squares = slope.sum(axis=1) @ u**2 + slope.sum(axis=0) @ v**2
     yield f"{path}.length_scale", squares - 2 * (u * (slope @ v)).sum(axis=0)

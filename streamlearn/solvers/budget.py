@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamlearn.solvers.gram import POLYNOMIAL, TILE, Form, from_tiles, kernel_row, reach, to_tiles
+from streamlearn.solvers.gram import TILE, Form, from_tiles, kernel_row, own_kernel, reach, to_tiles
 from streamlearn.solvers.jit import hot_entry, inner
 from streamlearn.solvers.lanes import Floats, padded, zeros
 from streamlearn.solvers.one_pass import (
@@ -31,7 +31,6 @@ from streamlearn.solvers.table import W, Y
 from streamlearn.solvers.vectors import dot
 
 _ADDED = TOTALS  # how many centres there have ever been; the last entry of `totals`
-_GIVEN_SCALE, _GIVEN_CENTRE = OWN, OWN + 1  # rows of the state's `table`; NaN where automatic
 _ROW, _POINT, _SCORES = range(3)  # the rows of `work`
 _FAVOUR = 30.0  # for a novel centre. With less, old ones far behind a drift would never leave.
 
@@ -39,6 +38,7 @@ _FAVOUR = 30.0  # for a novel centre. With less, old ones far behind a drift wou
 class _State(NamedTuple):
     rate: float  # 0 for the perceptron
     budget: int
+    given: Form
     form: Form
     table: Floats
     totals: Floats
@@ -53,10 +53,13 @@ def _follow_moments(s: _State) -> None:
     for j in range(d):
         varying += s.table[SQUARES, j] > 0
     gain = 1 / reach(varying)
-    for j in range(d):
-        scale, centre = s.table[_GIVEN_SCALE, j], s.table[_GIVEN_CENTRE, j]
-        s.form.scale[j] = gain * inverse_spread(s.table, s.totals, j) if scale != scale else scale
-        s.form.centre[j] = s.table[MEAN, j] if centre != centre else centre
+    for k in range(len(s.form)):
+        for j in range(d):
+            scale, centre = s.given[k, 2 * j], s.given[k, 2 * j + 1]
+            if scale != scale:
+                s.form[k, 2 * j] = gain * inverse_spread(s.table, s.totals, j)
+            if centre != centre:
+                s.form[k, 2 * j + 1] = s.table[MEAN, j]
 
 
 @inner
@@ -76,16 +79,6 @@ def _fill(s: _State, x: Floats, out: Floats) -> float:
 
 
 @inner
-def _own_kernel(s: _State, i: int) -> float:
-    if s.form.family != POLYNOMIAL:
-        return 1.0
-    value = s.form.offset
-    for j in range(s.table.shape[1]):
-        value += ((s.tiles[i // TILE, j, i % TILE] - s.form.centre[j]) * s.form.scale[j]) ** 2
-    return value**s.form.shape
-
-
-@inner
 def _heir(s: _State, i: int) -> tuple[int, float, float, float]:
     """Return the centre most like centre i, the projection's gain, its loss, and the share lost."""
     point, row = s.work[_POINT], s.work[_ROW]
@@ -94,10 +87,12 @@ def _heir(s: _State, i: int) -> tuple[int, float, float, float]:
     _row(s, point)
     heir, best = i, 0.0
     for other in range(s.budget + 1):
-        own = max(_own_kernel(s, other), 1.0)  # a short centre would need a huge coefficient
+        own = max(
+            own_kernel(s.form, s.tiles, other), 1.0
+        )  # a short centre would need a huge coefficient
         if row[other] ** 2 > best * own and other != i:
             heir, best = other, row[other] ** 2 / own
-    own = _own_kernel(s, heir)
+    own = own_kernel(s.form, s.tiles, heir)
     kept, gain = (row[heir] ** 2 / own, row[heir] / own) if best and own > 0 else (0.0, 0.0)
     squares = 0.0
     for k in range(len(s.alpha)):
@@ -133,7 +128,7 @@ def _seat(s: _State, x: Floats) -> int:
 @inner
 def _least_mean_squares(s: _State, sample: Floats) -> bool:
     i = _seat(s, sample)
-    error, own = sample[Y] - _fill(s, sample, s.work[_SCORES]), _own_kernel(s, i)
+    error, own = sample[Y] - _fill(s, sample, s.work[_SCORES]), own_kernel(s.form, s.tiles, i)
     if not (own > 1e-100 and math.isfinite(error * own)):
         return False
     # Near a dot-product kernel's centre, the whole correction would take an unbounded slope.
@@ -211,15 +206,16 @@ class Centres(OnePassSolver):
         self._state = _State(
             rate,
             budget,
-            form._replace(scale=np.zeros(features), centre=np.zeros(features)),
-            np.ascontiguousarray(np.vstack([table[:OWN], form.scale, form.centre])),
+            form,
+            np.where(np.isnan(form), 0.0, form),
+            np.array(table[:OWN], order="C"),
             np.array(rest[0, : _ADDED + 1]),
             tiles,
             alpha,
             zeros(3, padded(max(capacity, features, scores))),
         )
         routines = Routines(_learn, _score, _score_many)
-        super().__init__(routines, self._state, scores, 3 * capacity * (10 + features))
+        super().__init__(routines, self._state, scores, 3 * capacity * len(form) * (10 + features))
         if n:
             self.learn_many(self._sample)  # of weight 0, which only sets the kernel
 
@@ -228,6 +224,6 @@ class Centres(OnePassSolver):
         n = min(int(self.totals[_ADDED]), s.budget)
         alpha = rows_in(order or range(len(s.alpha)), s.alpha[:, :n])
         return (
-            np.vstack([s.table[:OWN], from_tiles(s.tiles, n)]),
+            np.vstack([s.table, from_tiles(s.tiles, n)]),
             np.hstack([np.tile(self.totals, (len(alpha), 1)), alpha]),
         )

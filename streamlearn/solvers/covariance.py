@@ -61,9 +61,9 @@ def _row(form: Form, tiles: Floats, n: int, z: Floats, out: Floats) -> None:
         out[i] = 0.0
 
 
-@dataclass
 class Compiled(Covariance):
-    form: Form
+    def __init__(self, form: Form) -> None:
+        self.form, self._level = form, gram.level(form)
 
     def _matrix(self, a: Floats, b: Floats) -> Floats:
         return gram.gram(self.form, a, b)
@@ -72,7 +72,7 @@ class Compiled(Covariance):
         return gram.diagonal(self.form, points)
 
     def at(self, z: Floats) -> float:
-        return super().at(z) if self.form.family == gram.POLYNOMIAL else 1.0
+        return super().at(z) if self._level is None else self._level
 
     def row(self, tiles: Floats, n: int, z: Floats, out: Floats) -> None:
         _row(self.form, tiles, n, z, out)
@@ -95,7 +95,7 @@ class OnCircles(Covariance):
 
     def _matrix(self, a: Floats, b: Floats) -> Floats:
         scale = np.full(2 * len(self.period), 1 / self.length_scale)
-        form = Form(gram.SQUARED_EXPONENTIAL, 0.0, 0.0, scale, 0 * scale)
+        form = gram.as_form(gram.Term(gram.SQUARED_EXPONENTIAL, 0.0, 0.0, scale, 0 * scale))
         return gram.gram(form, self._wound(a), self._wound(b))
 
     def diagonal(self, points: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamlearn.solvers.gram import TILE, Form, expand, expand_many, plain, to_tiles
+from streamlearn.solvers.gram import TILE, Form, expand, expand_many, feature_count, plain, to_tiles
 from streamlearn.solvers.lanes import Floats, padded, zeros
 from streamlearn.solvers.threads import in_parts
 
@@ -35,12 +35,12 @@ class Expansion:
             part = slice(start, stop)
             expand_many(self.form, self.tiles, self.weights, points[part], zeros(_CHUNK), out[part])
 
-        in_parts(fill, len(points), len(self.weights) * (4 + points.shape[1] // 4))
+        in_parts(fill, len(points), len(self.weights) * len(self.form) * (4 + points.shape[1] // 4))
         return self.gain * out + self.intercept
 
     def widened(self, form: Form) -> "Expansion":
         """Return the same function of more features, which are 0 at every point."""
-        tiles = zeros(len(self.tiles), len(form.scale), TILE)
+        tiles = zeros(len(self.tiles), feature_count(form), TILE)
         tiles[:, : self.tiles.shape[1]] = self.tiles
         return Expansion(form, tiles, self.weights, self.gain, self.intercept)
 

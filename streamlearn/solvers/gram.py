@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from streamlearn.solvers.jit import entry, inner
+from streamlearn.solvers.jit import entry, inlined, inner
 from streamlearn.solvers.lanes import (
     WIDTH,
     Floats,
@@ -38,19 +38,37 @@ _EXP2_SERIES = tuple(math.log(2) ** k / math.factorial(k) for k in reversed(rang
 _LOG2_SERIES = tuple(2 * LOG2_E / (2 * k + 1) for k in reversed(range(11)))
 
 
-class Form(NamedTuple):
-    """A kernel with every setting given, for features in a fixed order."""
+class Term(NamedTuple):
+    """One kernel with every setting given, for features in a fixed order."""
 
     family: int
     shape: float  # ν, α or the degree
     offset: float  # the polynomial's constant
     scale: Floats  # 1/ℓ for each feature
     centre: Floats
+    factor: float = 1.0
 
-    def equals(self, other: "Form") -> bool:
-        return self[:3] == other[:3] and all(
-            a.tobytes() == b.tobytes() for a, b in zip(self[3:], other[3:], strict=True)
-        )
+
+# A sum of terms, as one array, since each array makes a compiled call slower. A term's row holds
+# each feature's scale and centre in turn, then these.
+Form = Floats
+FAMILY, SHAPE, OFFSET, FACTOR = range(-4, 0)
+
+
+def as_form(*terms: Term) -> Form:
+    form = np.empty((len(terms), 2 * len(terms[0].scale) - FAMILY))
+    for row, term in zip(form, terms, strict=True):
+        row[0:FAMILY:2], row[1:FAMILY:2] = term.scale, term.centre
+        row[FAMILY:] = term.family, term.shape, term.offset, term.factor
+    return form
+
+
+def feature_count(form: Form) -> int:
+    return (form.shape[1] + FAMILY) // 2
+
+
+def same(a: Form, b: Form) -> bool:
+    return a.shape == b.shape and a.tobytes() == b.tobytes()
 
 
 @register_jitable
@@ -85,52 +103,92 @@ def _log2_1p(x: Lanes) -> Lanes:
 
 
 @inner
-def _apply_profile(form: Form, out: Floats, n: int) -> None:
+def _apply_profile(term: Floats, out: Floats, n: int) -> None:
     """Turn squared distances, or dot products, into kernel values."""
-    shape = form.shape
-    if form.family == SQUARED_EXPONENTIAL:
+    family, shape, offset = term[FAMILY], term[SHAPE], term[OFFSET]
+    if family == SQUARED_EXPONENTIAL:
         for i in range(0, n, WIDTH):
             store(out, i, exp2(load(out, i) * (-0.5 * LOG2_E)))
-    elif form.family == MATERN:
+    elif family == MATERN:
         linear, quadratic = 1.0 if shape > 1 else 0.0, 1 / 3 if shape > 2 else 0.0
         for i in range(0, n, WIDTH):
             r = minimum(sqrt(load(out, i) * (2 * shape)), -_LEAST_EXPONENT)
             store(out, i, (1.0 + r * (linear + r * quadratic)) * exp2(r * -LOG2_E))
-    elif form.family == RATIONAL_QUADRATIC:
+    elif family == RATIONAL_QUADRATIC:
         for i in range(0, n, WIDTH):
             store(out, i, _log2_1p(minimum(load(out, i) * (0.5 / shape), _FAR)))
         for i in range(0, n, WIDTH):
             store(out, i, exp2(load(out, i) * -shape))
     else:
         for i in range(0, n, WIDTH):
-            value = base = load(out, i) + form.offset
+            value = base = load(out, i) + offset
             for _ in range(1, int(shape)):
                 value = value * base
             store(out, i, value)
 
 
+@inlined
+def _store_tile(out: Floats, start: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> None:
+    store(out, start, a)
+    store(out, start + WIDTH, b)
+    store(out, start + 2 * WIDTH, c)
+    store(out, start + 3 * WIDTH, d)
+
+
 @inner
-def kernel_row(form: Form, tiles: Floats, n: int, z: Floats, out: Floats) -> None:
-    """out[i] = K(point i, z), for i < n, a multiple of TILE."""
+def _term_row(term: Floats, tiles: Floats, n: int, z: Floats, out: Floats) -> None:
+    polynomial = term[FAMILY] == POLYNOMIAL
     for start in range(0, n, TILE):
         tile = tiles[start // TILE]
         a = b = c = d = splat(0.0)
         for j in range(len(z)):
-            x, scale = tile[j], form.scale[j]
+            x, scale = tile[j], term[2 * j]
+            if scale == 0:
+                continue
             # Subtracting before scaling keeps the differences between time stamps exact.
-            origin = form.centre[j] if form.family == POLYNOMIAL else z[j]
+            origin = term[2 * j + 1] if polynomial else z[j]
             xa, xb = (load(x, 0) - origin) * scale, (load(x, WIDTH) - origin) * scale
             xc, xd = (load(x, 2 * WIDTH) - origin) * scale, (load(x, 3 * WIDTH) - origin) * scale
-            if form.family == POLYNOMIAL:
+            if polynomial:
                 zj = (z[j] - origin) * scale
                 a, b, c, d = a + xa * zj, b + xb * zj, c + xc * zj, d + xd * zj
             else:
                 a, b, c, d = a + xa * xa, b + xb * xb, c + xc * xc, d + xd * xd
-        store(out, start, a)
-        store(out, start + WIDTH, b)
-        store(out, start + 2 * WIDTH, c)
-        store(out, start + 3 * WIDTH, d)
-    _apply_profile(form, out, n)
+        _store_tile(out, start, a, b, c, d)
+    _apply_profile(term, out, n)
+
+
+@inner
+def kernel_row(form: Form, tiles: Floats, n: int, z: Floats, out: Floats) -> None:
+    """out[i] = K(point i, z), for i < n, a multiple of TILE."""
+    if len(form) == 1 and form[0, FACTOR] == 1:
+        _term_row(form[0], tiles, n, z, out)
+        return
+    # A tile's sums fit in registers, so threads need no scratch of their own.
+    for start in range(0, n, TILE):
+        values = out[start:]
+        a = b = c = d = splat(0.0)
+        for k in range(len(form)):
+            _term_row(form[k], tiles[start // TILE :], TILE, z, values)
+            factor = form[k, FACTOR]
+            a, b = a + factor * load(values, 0), b + factor * load(values, WIDTH)
+            c, d = c + factor * load(values, 2 * WIDTH), d + factor * load(values, 3 * WIDTH)
+        _store_tile(out, start, a, b, c, d)
+
+
+@inner
+def own_kernel(form: Form, tiles: Floats, i: int) -> float:
+    """Return K(point i, point i)."""
+    value = 0.0
+    for k in range(len(form)):
+        term, base = form[k], 1.0
+        if term[FAMILY] == POLYNOMIAL:
+            base = term[OFFSET]
+            for j in range(tiles.shape[1]):
+                base += ((tiles[i // TILE, j, i % TILE] - term[2 * j + 1]) * term[2 * j]) ** 2
+            base = base ** term[SHAPE]
+        value += term[FACTOR] * base
+    return value
 
 
 @entry
@@ -140,10 +198,9 @@ def _fill_gram(form: Form, tiles: Floats, queries: Floats, out: Floats) -> None:
 
 
 @entry
-def _fill_diagonal(form: Form, tiles: Floats, points: Floats, work: Floats, out: Floats) -> None:
-    for i in range(len(points)):
-        kernel_row(form, tiles[i // TILE :], TILE, points[i], work)
-        out[i] = work[i % TILE]
+def _fill_diagonal(form: Form, tiles: Floats, out: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = own_kernel(form, tiles, i)
 
 
 @entry
@@ -192,9 +249,16 @@ def gram(form: Form, a: Floats, b: Floats) -> Floats:
     return out[:, : len(b)]
 
 
+def level(form: Form) -> float | None:
+    """Return K(x, x) if that is the same for every x."""
+    return None if POLYNOMIAL in form[:, FAMILY] else float(form[:, FACTOR].sum())
+
+
 def diagonal(form: Form, points: Floats) -> Floats:
     """Return K(x, x) for each point."""
-    out = np.ones(len(points))
-    if form.family == POLYNOMIAL:
-        _fill_diagonal(form, to_tiles(points), plain(points), zeros(TILE), out)
+    out = np.empty(len(points))
+    if (everywhere := level(form)) is None:
+        _fill_diagonal(form, to_tiles(points), out)
+    else:
+        out[:] = everywhere
     return out

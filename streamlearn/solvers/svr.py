@@ -98,8 +98,8 @@ class SupportVectorSolver:
         own = self.problem
         same = (
             own.bias_penalty == problem.bias_penalty
-            and own.form.equals(problem.form)
-            and own.bias_form.equals(problem.bias_form)
+            and gram.same(own.form, problem.form)
+            and gram.same(own.bias_form, problem.bias_form)
             and all(
                 (own.C[kind], own.epsilon[kind]) == (problem.C[kind], problem.epsilon[kind])
                 for kind in KINDS
@@ -166,10 +166,11 @@ class SupportVectorSolver:
         return midpoints(self._kinds()[live], *terms)
 
     def _column_work(self) -> int:
-        return (self.at.n + TILE) * (10 + len(self.problem.form.scale))
+        form = self.problem.form
+        return (self.at.n + TILE) * len(form) * (10 + gram.feature_count(form))
 
     def _check_budget(self, capacity: tuple[int, int, int]) -> None:
-        if state.size(len(self.problem.form.scale), *capacity) > self._budget:
+        if state.size(gram.feature_count(self.problem.form), *capacity) > self._budget:
             raise MemoryLimitError
         self._capacity = capacity
 
@@ -215,7 +216,7 @@ class SupportVectorSolver:
             raise SolverError("the kernel overflows; set a larger length_scale")
         kappa = 2.0 ** round(math.log2(largest)) if largest > 1e-200 else 1.0
 
-        shared = problem.form.equals(problem.bias_form)
+        shared = gram.same(problem.form, problem.bias_form)
         gains = 1 / kappa, 1 / (kappa * problem.bias_penalty)
         rho, bias_rho = (
             max(part.mean() / kappa, 1e-15) if part.any() else 1.0 for part in (f_part, g_part)

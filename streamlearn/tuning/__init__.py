@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from streamlearn import batch
 from streamlearn.errors import ConditionWarning, InputError
-from streamlearn.kernels import PlainKernel
 from streamlearn.shell.base import Learner
 from streamlearn.shell.learner import MOST_CONDITION
 from streamlearn.svr import SVR, PriorSVR
@@ -119,7 +118,7 @@ def tune(model: L) -> L:
         raise InputError("the model holds no samples to tune on")
     is_svr = isinstance(model, _SVR)
     with warnings.catch_warnings(action="ignore", category=ConditionWarning):
-        if all(isinstance(given.get(name), PlainKernel | None) for name in _KERNELS):
+        if all(given.get(name) is None or given[name].compiled for name in _KERNELS):
             found = estimate(snapshot.features, snapshot.table, is_svr)
             changes = _for_svr(found) if is_svr else _for_gaussian_process(found)
         else:
