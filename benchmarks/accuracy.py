@@ -5,10 +5,10 @@ import time
 import warnings
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from functools import cache
 
 import numpy as np
 import sklearn.svm
+from joblib import Parallel, delayed
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -19,8 +19,11 @@ from benchmarks.timing import check, one_thread, seconds, table
 from streamlearn import SVR, PriorSVR, tune
 from streamlearn.solvers.lanes import Floats
 
-SPLITS, FEW_SPLITS, TIMED_SPLITS = 20, 5, 2
-ORACLE_SAMPLES = 150
+SPLITS, TIMED_SPLITS = 20, 3
+RATIOS = (
+    "task | tuned ÷ `MFK` | tuned ÷ default `MFK` | tuned ÷ `MFK`, with outliers | "
+    "useless prior ÷ plain | time ÷ `MFK`'s"
+)
 
 # Takes a split, and returns predictions at its test points.
 Method = Callable[[Split], Floats]
@@ -57,13 +60,6 @@ def less_mean_bias(split: Split) -> Floats:
     return split.z_test - np.mean(split.z[: len(split.y)] - split.y)
 
 
-def oracle(task: Task) -> Method:
-    """A split's own samples, under settings that were tuned on far more measurements."""
-    rich = task._replace(n_real=ORACLE_SAMPLES, n_prior=max(task.n_prior, ORACLE_SAMPLES))
-    settings = tune(_filled(rich.split(SPLITS)))._get_params()
-    return lambda split: _filled(split).with_settings(**settings).predict_many(split.X_test)
-
-
 def co_kriging(split: Split) -> Floats:
     """It is told to estimate the noise, without which it interpolates every reading."""
     return default_co_kriging(split, theta0=[1.0] * split.X.shape[1], eval_noise=True)
@@ -78,7 +74,6 @@ def default_co_kriging(split: Split, **options: object) -> Floats:
     return model.predict_values(split.X_test).ravel()
 
 
-@cache
 def trial(method: Method, task: Task, seed: int, **harm: bool) -> tuple[float, float]:
     """Return the test RMSE and the time."""
     split = task.split(seed, **harm)
@@ -91,36 +86,46 @@ def median(method: Method, task: Task, splits: int = SPLITS, **harm: bool) -> Fl
     return np.median([trial(method, task, seed, **harm) for seed in range(splits)], axis=0)
 
 
-def errors(task: Task) -> list[float]:
-    methods = tuned, co_kriging, plain, less_mean_bias, untuned, scikit_learn
-    return [median(method, task)[0] for method in methods]
+def accuracy(name: str) -> tuple[list[float], list[float]]:
+    """Return a task's errors, and its ratios."""
+    (task,) = (task for task in DEVELOPED_ON + KEPT_ASIDE if task.name == name)
+    with one_thread():
+        methods = (
+            tuned,
+            co_kriging,
+            default_co_kriging,
+            plain,
+            less_mean_bias,
+            untuned,
+            scikit_learn,
+        )
+        ours, theirs, default, alone, *_ = errors = [median(m, task)[0] for m in methods]
+        harmed = [median(method, task, outliers=True)[0] for method in (tuned, co_kriging)]
+        misled = median(tuned, task, useless=True)[0]
+    return errors, [ours / theirs, ours / default, harmed[0] / harmed[1], misled / alone]
 
 
-def ratios(task: Task) -> list[float]:
-    theirs = median(co_kriging, task)[0]
-    return [
-        median(tuned, task)[0] / theirs,
-        median(oracle(task), task)[0] / theirs,
-        median(tuned, task, outliers=True)[0] / median(co_kriging, task, outliers=True)[0],
-        median(tuned, task, useless=True)[0] / median(plain, task)[0],
-        median(tuned, task, FEW_SPLITS)[0] / median(default_co_kriging, task, FEW_SPLITS)[0],
-        median(tuned, task, TIMED_SPLITS)[1] / median(co_kriging, task, TIMED_SPLITS)[1],
-    ]
+def time_ratio(task: Task) -> float:
+    ours, theirs = (median(method, task, TIMED_SPLITS)[1] for method in (tuned, co_kriging))
+    return ours / theirs
 
 
-def compare(tasks: list[Task]) -> None:
+def mean_row(title: str, rows: list[list[float]]) -> tuple[object, ...]:
+    return title, *np.exp(np.log(rows).mean(axis=0)).tolist()
+
+
+def compare(tasks: list[Task]) -> list[list[float]]:
+    """Errors are found on every core, and then times on one."""
+    results = Parallel(n_jobs=-1)(delayed(accuracy)(task.name) for task in tasks)
     table(
-        "task (real + prior samples) | tuned | `MFK` | tuned plain SVR | prior minus mean bias | "
-        "untuned | scikit-learn's SVR",
-        ((task.title, *errors(task)) for task in tasks),
+        "task (real + prior samples) | tuned | `MFK` | default `MFK` | tuned plain SVR | "
+        "prior minus mean bias | untuned | scikit-learn's SVR",
+        ((task.title, *errors) for task, (errors, _) in zip(tasks, results, strict=True)),
     )
-    rows = {task.name: ratios(task) for task in tasks}
-    rows["geometric mean"] = np.exp(np.log([*rows.values()]).mean(axis=0)).tolist()
-    table(
-        "task | tuned ÷ `MFK` | oracle ÷ `MFK` | tuned ÷ `MFK`, with outliers | "
-        "useless prior ÷ plain | tuned ÷ default `MFK` | time ÷ `MFK`'s",
-        ((name, *row) for name, row in rows.items()),
-    )
+    ratios = [[*row, time_ratio(task)] for task, (_, row) in zip(tasks, results, strict=True)]
+    rows = [(task.name, *row) for task, row in zip(tasks, ratios, strict=True)]
+    table(RATIOS, [*rows, mean_row("geometric mean", ratios)])
+    return ratios
 
 
 def large() -> None:
@@ -141,5 +146,4 @@ def large() -> None:
 if __name__ == "__main__":
     with one_thread():
         large()
-        compare(DEVELOPED_ON)
-        compare(KEPT_ASIDE)
+        table(RATIOS, [mean_row("all tasks", compare(DEVELOPED_ON) + compare(KEPT_ASIDE))])

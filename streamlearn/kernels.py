@@ -191,27 +191,40 @@ class _DotProduct(Kernel, frozen=True):
     _family = gram.POLYNOMIAL
     _per_feature: ClassVar = {"length_scale": _length, "centre": checks.number}
 
+    def __post_init__(self: Any) -> None:
+        Kernel.__post_init__(self)
+        if self.limit is not None:
+            force_setattr(self, "limit", checks.positive(self.limit, "limit"))
+
+    def terms(self: Any, columns: Columns) -> list[gram.Term]:
+        return [term._replace(limit=self.limit or math.inf) for term in Kernel.terms(self, columns)]
+
 
 class Linear(_DotProduct, frozen=True):
-    """Σ (x − centre)(x′ − centre) / ℓ². Left as None, `centre` follows each feature's mean."""
+    """Σ (x − centre)(x′ − centre) / ℓ². Left as None, `centre` follows each feature's mean.
+
+    With a `limit`, each (x − centre) / ℓ stops at ± that, so the function levels off far away.
+    """
 
     length_scale: PerFeature = None
     centre: PerFeature = None
+    limit: float | None = None
 
     def _shape(self) -> tuple[float, float]:
         return 1.0, 0.0
 
 
 class Polynomial(_DotProduct, frozen=True):
-    """(offset + Linear(length_scale, centre))^degree."""
+    """(offset + Linear(length_scale, centre, limit))^degree."""
 
     degree: int = 2
     length_scale: PerFeature = None
     offset: float = 1.0
     centre: PerFeature = None
+    limit: float | None = None
 
     def __post_init__(self) -> None:
-        Kernel.__post_init__(self)
+        _DotProduct.__post_init__(self)
         force_setattr(self, "degree", checks.count(self.degree, "degree"))
         force_setattr(self, "offset", checks.non_negative(self.offset, "offset"))
         if self.degree > 20:

@@ -25,6 +25,10 @@ SCALES = [0.5, 2.0, 7.0]
         *((RationalQuadratic(0.7, a), theirs.RationalQuadratic(0.7, a)) for a in (0.1, 1, 17.7)),
         (Linear(2, centre=1), lambda a, b: (a - 1) @ (b - 1).T / 4),
         (Polynomial(3, 2, offset=0.5), lambda a, b: polynomial_kernel(a, b, 3, 0.25, 0.5)),
+        (
+            Polynomial(3, 2, offset=0.5, limit=0.4),
+            lambda a, b: polynomial_kernel(*(x.clip(-0.8, 0.8) for x in (a, b)), 3, 0.25, 0.5),
+        ),
         (3 * RBF(0.3), 3 * theirs.RBF(0.3)),
         (
             Matern(SCALES) + 2 * (RBF(0.3) + 5 * Polynomial(2, 1)),

@@ -1,5 +1,3 @@
-from itertools import product
-
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
@@ -14,12 +12,14 @@ from streamlearn import (
     Matern,
     Models,
     Periodic,
+    Polynomial,
     Predict,
     PriorSVR,
     tune,
 )
 from streamlearn.registry import LEARNERS, from_config
 from streamlearn.tuning import averaging
+from streamlearn.tuning.shapes import Shape
 from streamlearn.tuning.surrogate import Data, Surrogate, standard
 
 X, Y, Z = wave(600, noise=0.03)
@@ -62,10 +62,11 @@ def test_the_result_depends_on_neither_order_nor_earlier_settings():
     assert tune(model).config == tune(other).config
 
 
-def test_a_prior_in_other_units_is_scaled():
-    tuned = tune(filled(PriorSVR, z=Z / 40 + 7))
-    assert tuned.prior_scale == pytest.approx(40, rel=0.05)
-    assert max(error(tuned), error(tuned, prior=Z / 40 + 7)) < 0.05
+@pytest.mark.parametrize("scale", [1e-6, 0.1, 10, 40, 1e6])
+def test_a_prior_in_other_units_is_scaled(scale):
+    tuned = tune(filled(PriorSVR, z=Z / scale + 7))
+    assert tuned.prior_scale == pytest.approx(scale, rel=0.05)
+    assert max(error(tuned), error(tuned, prior=Z / scale + 7)) < 0.05
 
 
 @pytest.mark.parametrize("n_prior", [0, 100])
@@ -110,6 +111,13 @@ def test_noise_free_data_stays_inside_the_exact_range():
     assert_same(tuned, tuned.to_batch(), X)
 
 
+def test_a_tuned_polynomial_stays_exact_when_later_samples_lie_far_away():
+    tuned = tune(filled(PriorSVR, z=TRUTH + X[:, 0] ** 4, window=50))
+    assert "Polynomial" in repr(tuned.bias_kernel)
+    tuned.learn_many(X[:60] + np.geomspace(1, 1e6, 60)[:, None], Y[:60], prior=Z[:60])
+    assert_exact(tuned)
+
+
 def test_a_composed_kernel_keeps_its_form():
     t = np.linspace(0, 10, 60)
     model = GaussianProcess(Periodic(period=1.98) + RBF())
@@ -125,33 +133,62 @@ def test_what_cannot_be_tuned_is_refused():
             tune(model)
 
 
-@pytest.mark.parametrize("family", [RBF(), Matern(nu=2.5), Linear()], ids=repr)
-def test_the_surrogates_gradient_matches_finite_differences(family):
-    data, logs = Data(X[:15], Y[:15], 1 + np.arange(15) % 3, Z[:15]), np.array([0.2, 1, -0.3, -2])
-    expected = approx_fprime(logs, lambda at: Surrogate(family, data, at).evidence, 1e-6)
-    assert Surrogate(family, data, logs).gradient() == pytest.approx(expected, rel=1e-3)
+@pytest.mark.parametrize(
+    "families", [[RBF()], [Matern(nu=2.5)], [Linear()], [RBF(), Polynomial(2, limit=1)]], ids=repr
+)
+def test_the_surrogates_gradient_matches_finite_differences(families):
+    data = Data(X[:15], Y[:15], 1 + np.arange(15) % 3, Z[:15])
+    logs = np.append([0.2, 1, -0.3, 0.5, 0.1, -1][: 3 * len(families)], -2)
+    expected = approx_fprime(logs, lambda at: Surrogate(families, data, at).evidence, 1e-6)
+    assert Surrogate(families, data, logs).gradient() == pytest.approx(expected, rel=1e-3)
 
 
-def test_the_average_equals_a_sum_over_separate_gaussian_processes(monkeypatch):
-    ratios, noises, kernels = [0.5, 8], [0.05, 0.3], [(Linear((2, 1)), 3), (RBF((1, 2)), 1)]
-    for name, value in {"_RATIOS": ratios, "_NOISES": noises, "_SIZES": [[0, 1], [2, 0]]}.items():
-        monkeypatch.setattr(averaging, name, np.array(value))
-    monkeypatch.setattr(averaging, "_kernels", lambda mode: kernels)
-    x, t, w, u = data = Data(X[:7], Y[:7], 1.0 + np.arange(7) % 3, X[7:14, 0])
-    found = averaging.average(Surrogate(RBF(), data, np.zeros(4)), X[20:25])
+def test_the_average_equals_a_weighted_sum_over_gaussian_processes_drawn_from_the_prior(
+    monkeypatch,
+):
+    options = [Shape(Linear((2, 1)), 3, 0.5), Shape(RBF((1, 2)), 1, 1.0)]
+    monkeypatch.setattr(averaging, "shapes", lambda *_: options)
+    monkeypatch.setattr(averaging, "_STEPS", 3_000_000)
+    monkeypatch.setattr(averaging, "_DRAWS", 60_000)
+    x, t, w, u = data = Data(X[:7], Y[:7], 1.0 + np.arange(7) % 3, Y[:7] + X[7:14, 0])
+    mode = Surrogate([RBF()], data, np.zeros(4))
+    found = averaging.average(mode, mode, X[20:25], span=2.0)
 
-    chances, results, share = [], [], w / w.sum()
-    for (kernel, odds), i, j, sloped in product(kernels, (0, 1), (0, 1), (0, 1)):
-        k = kernel.covariance(standard(2))
-        variance = share @ k(x, x).diagonal() - share @ k(x, x) @ share
-        size = (ratios[i] * noises[j]) ** 2 / variance
-        A = size * k(x, x) + 1e5 + sloped * np.outer(u, u) + np.diag(noises[j] ** 2 / w)
-        alpha = np.linalg.solve(A, t)
-        likelihood = np.exp(-t @ alpha / 2) / np.sqrt(np.linalg.det(A))
-        chances.append(odds * 3**sloped * np.exp(averaging._SIZES[i, j]) * likelihood)
-        results.append([sloped * u @ alpha, *(size * k(found.probes, x) + 1e5) @ alpha])
+    rng, n, share = np.random.default_rng(0), 200_000, w / w.sum()
+    K = np.array([o.kernel.covariance(standard(2))(np.r_[x, found.probes], x) for o in options])
+    K /= ((w @ K[:, :7].diagonal(0, 1, 2).T - share @ K[:, :7] @ w) / (w.sum() - share @ w))[
+        :, None, None
+    ]
+    noisy, filled = (
+        rng.normal(size=(n, 1)),
+        np.arange(4) < rng.choice(5, (n, 1), p=averaging._COUNTS),
+    )
+    which = rng.choice(2, (n, 4), p=[0.75, 0.25])
+    sizes = filled * 2 * np.array([0.5, 1])[which] * np.exp(rng.normal(size=(n, 4)) + 0.6 * noisy)
+    variances = np.array([(sizes**2 * (which == k)).sum(axis=1) for k in (0, 1)]).T
+    slope = (rng.random(n) < averaging._SLOPED) * (2.75 * np.exp(rng.normal(size=n))) ** 2
+    covariance = np.tensordot(variances, K, 1) + 1e4
+    A = covariance[:, :7] + slope[:, None, None] * np.outer(u, u)
+    A += (2 * 0.065 * np.exp(1.2 * noisy))[..., None] ** 2 * np.diag(1 / w)
+    alpha = np.linalg.solve(A, t)
+    chances = np.exp(-(alpha @ t + np.linalg.slogdet(A)[1]) / 2)
+    results = np.c_[slope * (alpha @ u), np.einsum("npi,ni->np", covariance[:, 7:], alpha)]
     expected = np.average(results, axis=0, weights=chances)
-    assert [found.slope, *found.mean] == pytest.approx(expected, abs=1e-4)
+    assert [found.slope, *found.mean] == pytest.approx(expected, abs=0.01)
+
+
+def test_a_bias_of_two_shapes_is_learnt_from_few_samples():
+    rng = np.random.default_rng(1)
+    x = rng.uniform(-1, 1, (500, 4))
+    truth = np.sin(2 * x[:, 0] + x[:, 1]) + x[:, 2] * x[:, 3]
+    z = truth + 2 * x[:, 1] ** 4 - x[:, 3]
+    model = PriorSVR()
+    y = np.where(np.arange(220) < 20, truth[:220] + rng.normal(0, 0.02, 220), np.nan)
+    model.learn_many(x[:220], y, prior=z[:220])
+    tuned = tune(model)
+    assert np.sqrt(np.mean((tuned.predict_many(x) - truth) ** 2)) < 0.025
+    assert_exact(tuned)
+    assert tune(tuned).config == tuned.config
 
 
 @pytest.mark.parametrize(("slope", "unknowns"), [(0, 1), (2, 2)], ids=["constant", "one feature"])

@@ -61,8 +61,9 @@ def derivatives(
         (term,) = kernel.terms(known)
         if term.shape > 1:
             G = G * term.shape * gram(as_form(term._replace(shape=term.shape - 1)), a, b)
-        a, b = ((x - term.centre) * term.scale for x in (a, b))
-        yield f"{path}.length_scale", -2 * (a * (G @ b)).sum(axis=0)
+        a, b = (np.clip((x - term.centre) * term.scale, -term.limit, term.limit) for x in (a, b))
+        free_a, free_b = (x * (np.abs(x) < term.limit) for x in (a, b))
+        yield f"{path}.length_scale", -(free_a * (G @ b) + a * (G @ free_b)).sum(axis=0)
     else:
         yield from _stationary(kernel, kernel.terms(known)[0], path, a, b, G)
 

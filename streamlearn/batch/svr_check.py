@@ -22,7 +22,7 @@ def verify(
     h = dual.U @ intercepts - r
 
     # θ is optimal exactly when a proximal gradient step leaves it where it is.
-    size = np.max(dual.diagonal) or 1.0
+    size = np.max(dual.diagonal) or 1 / max(dual.C.max(), 1.0)
     step = np.clip(-size * theta, -h - dual.epsilon, -h + dual.epsilon)
     step = np.clip(step, -size * (dual.C + theta), size * (dual.C - theta))
     imbalance = np.abs(theta @ dual.U).max() - 8 * np.spacing(np.abs(theta).sum())

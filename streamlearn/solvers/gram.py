@@ -46,20 +46,21 @@ class Term(NamedTuple):
     offset: float  # the polynomial's constant
     scale: Floats  # 1/ℓ for each feature
     centre: Floats
+    limit: float = math.inf  # on each of a polynomial's scaled features
     factor: float = 1.0
 
 
 # A sum of terms, as one array, since each array makes a compiled call slower. A term's row holds
 # each feature's scale and centre in turn, then these.
 Form = Floats
-FAMILY, SHAPE, OFFSET, FACTOR = range(-4, 0)
+FAMILY, SHAPE, OFFSET, LIMIT, FACTOR = range(-5, 0)
 
 
 def as_form(*terms: Term) -> Form:
     form = np.empty((len(terms), 2 * len(terms[0].scale) - FAMILY))
     for row, term in zip(form, terms, strict=True):
         row[0:FAMILY:2], row[1:FAMILY:2] = term.scale, term.centre
-        row[FAMILY:] = term.family, term.shape, term.offset, term.factor
+        row[FAMILY:] = term.family, term.shape, term.offset, term.limit, term.factor
     return form
 
 
@@ -128,6 +129,11 @@ def _apply_profile(term: Floats, out: Floats, n: int) -> None:
 
 
 @inlined
+def _within(x: Lanes, limit: float) -> Lanes:
+    return minimum(maximum(x, -limit), limit)
+
+
+@inlined
 def _store_tile(out: Floats, start: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> None:
     store(out, start, a)
     store(out, start + WIDTH, b)
@@ -137,7 +143,7 @@ def _store_tile(out: Floats, start: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes)
 
 @inner
 def _term_row(term: Floats, tiles: Floats, n: int, z: Floats, out: Floats) -> None:
-    polynomial = term[FAMILY] == POLYNOMIAL
+    polynomial, limit = term[FAMILY] == POLYNOMIAL, term[LIMIT]
     for start in range(0, n, TILE):
         tile = tiles[start // TILE]
         a = b = c = d = splat(0.0)
@@ -150,7 +156,9 @@ def _term_row(term: Floats, tiles: Floats, n: int, z: Floats, out: Floats) -> No
             xa, xb = (load(x, 0) - origin) * scale, (load(x, WIDTH) - origin) * scale
             xc, xd = (load(x, 2 * WIDTH) - origin) * scale, (load(x, 3 * WIDTH) - origin) * scale
             if polynomial:
-                zj = (z[j] - origin) * scale
+                zj = min(max((z[j] - origin) * scale, -limit), limit)
+                xa, xb = _within(xa, limit), _within(xb, limit)
+                xc, xd = _within(xc, limit), _within(xd, limit)
                 a, b, c, d = a + xa * zj, b + xb * zj, c + xc * zj, d + xd * zj
             else:
                 a, b, c, d = a + xa * xa, b + xb * xb, c + xc * xc, d + xd * xd
@@ -185,7 +193,8 @@ def own_kernel(form: Form, tiles: Floats, i: int) -> float:
         if term[FAMILY] == POLYNOMIAL:
             base = term[OFFSET]
             for j in range(tiles.shape[1]):
-                base += ((tiles[i // TILE, j, i % TILE] - term[2 * j + 1]) * term[2 * j]) ** 2
+                x = (tiles[i // TILE, j, i % TILE] - term[2 * j + 1]) * term[2 * j]
+                base += min(abs(x), term[LIMIT]) ** 2
             base = base ** term[SHAPE]
         value += term[FACTOR] * base
     return value

@@ -1,11 +1,8 @@
 """Choosing every setting from the samples that a model holds. See docs/tuning.md."""
 
-import itertools
 import math
 import warnings
 from typing import Any, TypeVar
-
-from msgspec.structs import replace
 
 from streamlearn import batch
 from streamlearn.errors import ConditionWarning, InputError
@@ -13,14 +10,13 @@ from streamlearn.shell.base import Learner
 from streamlearn.shell.learner import MOST_CONDITION
 from streamlearn.svr import SVR, PriorSVR
 from streamlearn.tuning.estimate import Estimate, estimate, some
-from streamlearn.tuning.matching import TUBE
 
 L = TypeVar("L", bound=Learner)
 
 _SVR = SVR | PriorSVR
 _CONDITION = MOST_CONDITION / 5  # room for the samples that are still to come
 _MOST_C = 1e4  # times f's size
-_RESHAPES = 2
+_PRIOR_TUBE = 0.3  # times the noise
 _KERNELS = "kernel", "bias_kernel"
 _KEPT = "basis", "inducing", "method"
 
@@ -39,7 +35,7 @@ def _for_svr(found: Estimate) -> dict[str, Any]:
         "epsilon": f.noise * f.tube,
         "epsilon_bias": g.noise * g.tube,
         # A tube far narrower than the measurements' noise costs breakpoints and gains nothing.
-        "epsilon_prior": max(prior_noise, g.noise / 20) * TUBE,
+        "epsilon_prior": max(prior_noise, g.noise / 20) * _PRIOR_TUBE,
         "bias_penalty": weight / g.signal**2,
         "prior_scale": prior_scale,
     }
@@ -76,25 +72,17 @@ def _condition(model: Any) -> float:
     return solver.condition if isinstance(model, _SVR) else solver.noise_condition(0.0)
 
 
-def _reshaped(model: Any, excess: float) -> dict[str, Any]:
-    """Following prior samples closely with a long kernel takes large multipliers.
-
-    A shorter kernel and a wider tube lose less accuracy than a bound that cuts those off.
-    """
-    shorter = {name: length / excess**0.12 for name, length in model.kernel.length_scale.items()}
-    kernel = replace(model.kernel, length_scale=shorter)
-    return {"kernel": kernel, "epsilon_prior": model.epsilon_prior * excess**0.3}
-
-
-def _gentler(model: Any, reshape: bool) -> dict[str, Any]:
-    """Return changes that lower the model's condition; if `reshape`, f's kernel may change."""
+def _gentler(model: Any) -> dict[str, Any]:
+    """Return changes that lower the model's condition."""
     # Rounded, so that the result does not depend on the solver's last digits.
     excess = 2.0 ** math.ceil(math.log2(_condition(model) / _CONDITION) + 0.5)
     if isinstance(model, _SVR):
         name = ("C", "C_bias", "C_prior")[model._solver().heaviest_kind()]
-        if name == "C_prior" and reshape:
-            return _reshaped(model, min(excess, 16))
-        return {name: getattr(model, name) / excess}
+        changes = {name: getattr(model, name) / excess}
+        if name == "C_prior":
+            # Prior samples lose less by a wider tube than by the lower bound alone.
+            changes["epsilon_prior"] = model.settings["epsilon_prior"] * min(excess, 16) ** 0.3
+        return changes
     if hasattr(model, "alpha"):
         return {"alpha": model.alpha * excess}
     noises = {
@@ -124,7 +112,6 @@ def tune(model: L) -> L:
         else:
             changes = _by_likelihood(model)
         tuned: Any = model.with_settings(**{k: v for k, v in changes.items() if k in given})
-        steps = itertools.count()
         while _condition(tuned) > _CONDITION:
-            tuned = tuned.with_settings(**_gentler(tuned, reshape=next(steps) < _RESHAPES))
+            tuned = tuned.with_settings(**_gentler(tuned))
     return tuned

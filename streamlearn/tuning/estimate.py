@@ -7,20 +7,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from streamlearn.kernels import RBF, Linear, Matern
+from streamlearn.kernels import RBF, Linear, Matern, Polynomial
 from streamlearn.solvers.lanes import Floats
 from streamlearn.solvers.table import W, Y, Z
-from streamlearn.tuning.averaging import average
+from streamlearn.tuning.averaging import average, summed
 from streamlearn.tuning.matching import TUBE, match
-from streamlearn.tuning.screening import likeliest, screen
-from streamlearn.tuning.surrogate import Data, Surrogate, fit
+from streamlearn.tuning.screening import enriched, screen
+from streamlearn.tuning.surrogate import Data, Terms
 
 _CURVED = RBF(), Matern(nu=2.5)
 _ANY = *_CURVED, Linear()
 MOST_ROWS = 300  # of each kind; a fit's time grows with their cube
 _FEWEST_TO_DOUBT = 5  # real samples, before the prior may be scaled or found useless
-_ROOM = 2.0  # for f. As f = z − g, a tight f would be a second penalty on g.
+# Sizes in f of the prior's kernel and of g's. As f = z − g, a tight f would also shrink g.
+_ROOM, _ROOM_FOR_BIAS = 2.5, 4.0
 _ODDS_OF_USE = 1.0  # the logarithm of the odds that a prior is of use
+_MOST_SPAN = 5.0
+_MOST_GROWTH = 100.0  # of a polynomial kernel, beyond the samples
+_OTHER_UNITS = 30.0  # spreads that differ by more are taken to be in different units
 _PROBES = 100  # samples at which surrogates are compared
 _NO_USE = 1e-3  # the scale of a useless prior, as a share of the measurements' spread
 
@@ -50,6 +54,10 @@ def _spread(values: Floats) -> float:
     return float(np.sqrt(np.mean(np.minimum(off, 5 * np.median(off) or np.inf) ** 2)))
 
 
+def _times(terms: Terms, factor: float) -> Terms:
+    return [(kernel, factor**2 * variance) for kernel, variance in terms]
+
+
 def some(rows: Floats, most: int = MOST_ROWS) -> Floats:
     """Return at most so many rows, chosen without regard to their order."""
     rows = rows[np.lexsort(rows.T)]
@@ -63,7 +71,7 @@ class _Space:
     def __init__(self, names: Sequence[str], table: Floats) -> None:
         X = np.sort(table[:, :Y], axis=0)  # so that sums do not depend on the samples' order
         self._names, self._centre, self._spread = names, X.mean(axis=0), (X - X[0]).std(axis=0)
-        self._varies = self._spread > 0
+        self._varies, self._farthest = self._spread > 0, np.abs(X - self._centre).max(axis=0)
 
     def points(self, rows: Floats) -> Floats:
         return (rows[:, :Y] - self._centre)[:, self._varies] / self._spread[self._varies]
@@ -71,17 +79,24 @@ class _Space:
     def data(self, rows: Floats, t: Floats, unit: float) -> Data:
         return Data(self.points(rows), (t - np.median(t)) / unit, rows[:, W], np.zeros(len(t)))
 
-    def process(self, surrogate: Surrogate, unit: float) -> Process:
+    def process(self, terms: Terms, noise: float, unit: float) -> Process:
+        kernel, signal = summed([(self._kernel(k), variance) for k, variance in terms])
+        return Process(kernel, unit * signal, unit * noise)
+
+    def _kernel(self, kernel: Any) -> Any:
         lengths = np.full(len(self._names), np.inf)
-        lengths[self._varies] = self._spread[self._varies] * surrogate.kernel.length_scale
+        lengths[self._varies] = self._spread[self._varies] * kernel.length_scale
         given = {"length_scale": lengths, "centre": self._centre}
         filled = {
             field: dict(zip(self._names, values.tolist(), strict=True))
             for field, values in given.items()
-            if hasattr(surrogate.family, field)
+            if hasattr(kernel, field)
         }
-        kernel = replace(surrogate.family, **filled)
-        return Process(kernel, unit * surrogate.signal, unit * surrogate.noise)
+        if isinstance(kernel, Linear | Polynomial) and self._varies.any():
+            # Later samples may lie far away, where a growing kernel would leave the exact range.
+            growth = _MOST_GROWTH ** (0.5 / getattr(kernel, "degree", 1))
+            kernel = replace(kernel, limit=growth * float((self._farthest / lengths).max()))
+        return replace(kernel, **filled)
 
 
 def estimate(names: Sequence[str], table: Floats, for_svr: bool) -> Estimate:
@@ -93,38 +108,42 @@ def estimate(names: Sequence[str], table: Floats, for_svr: bool) -> Estimate:
     z_unit = _spread(priors[:, Z]) or unit
 
     if len(priors):
-        source = likeliest(_CURVED, space.data(priors, priors[:, Z], z_unit))
+        source = enriched(_CURVED, space.data(priors, priors[:, Z], z_unit))
     if not len(reals):
-        truth = space.process(source, z_unit)
+        truth = space.process(source.terms, source.noise, z_unit)
         noisy = truth._replace(noise=z_unit / 10)
         return Estimate(noisy, noisy._replace(signal=truth.signal / 10), truth.noise, 1.0, tied)
     # A squared loss cannot ignore a gross error, so its noise has to allow for them.
     plain = screen(_ANY, space.data(reals, y, unit), robust=for_svr)
-    truth = space.process(plain.surrogate, unit)
+    truth = space.process(plain.surrogate.terms, plain.surrogate.noise, unit)
     if not len(priors):
         return Estimate(truth, truth._replace(signal=truth.signal / 3), truth.noise, 1.0, tied)
 
     guessed = np.median(priors[:, Z]) + z_unit * source.mean(space.points(reals))
     z = np.where(np.isnan(reals[:, Z]), guessed, reals[:, Z])
-    gaps, least = space.data(reals, y - z, unit), min(unit, z_unit)
-    if doubted := len(reals) >= _FEWEST_TO_DOUBT:
+    doubted, ratio = len(reals) >= _FEWEST_TO_DOUBT, unit / (_spread(z) or z_unit)
+    start = ratio if doubted and not 1 / _OTHER_UNITS < ratio < _OTHER_UNITS else 1.0
+    gaps, least = space.data(reals, y - start * z, unit), min(unit / start, z_unit)
+    if doubted:
         gaps = gaps._replace(u=(z - np.median(z)) / least)
     mode, evidence = screen(_ANY, gaps, robust=for_svr)
-    bias = average(mode, space.points(some(table, _PROBES)))
-    scale, no_use = 1 + bias.slope * unit / least, _NO_USE * unit / z_unit
-    if doubted and (scale <= no_use or evidence + _ODDS_OF_USE < plain.evidence):
+    # A few real samples may miss most of the truth's range; the prior shows by how much.
+    span = min(max(ratio * z_unit / unit, 1 / _MOST_SPAN), _MOST_SPAN)
+    bias = average(mode, source, space.points(some(table, _PROBES)), span)
+    scale, no_use = start + bias.slope * unit / least, _NO_USE * unit / z_unit
+    if doubted and (
+        scale <= no_use or evidence + max(bias.gain, 0) + _ODDS_OF_USE < plain.evidence
+    ):
         # With next to no prior, f = −g; tied by prior samples, each bears half the cost.
         half = truth._replace(signal=truth.signal * math.sqrt(1 + tied))
         return Estimate(half, half, truth.noise / 10, no_use, tied)
 
-    g = space.process(bias.nearest, unit)
-    if for_svr:
-        signal, tube = match(bias, gaps)
-        g = g._replace(signal=unit * signal, tube=tube)
-    if not tied:
-        return Estimate(truth, g, scale * z_unit * source.noise, scale, tied)
-    values = scale * z_unit * source.data.t + unit * bias.nearest.mean(source.data.X)
-    f_unit, guess = _spread(values) or unit, np.r_[source.logs[:-1], max(source.logs[-1], -4)]
-    f = space.process(fit(source.family, space.data(priors, values, f_unit), guess), f_unit)
-    truth = Process(f.kernel, _ROOM * f.signal, math.hypot(g.noise, f.noise), g.tube)
-    return Estimate(truth, g, f.noise, scale, tied)
+    gain, tube = match(bias, gaps) if for_svr else (1.0, TUBE)
+    terms = _times(bias.terms, math.sqrt(gain))
+    g = space.process(terms, bias.noise, unit)._replace(tube=tube)
+    prior_noise = scale * z_unit * source.noise
+    if tied:
+        terms = _times(source.terms, _ROOM * scale * z_unit / unit) + _times(terms, _ROOM_FOR_BIAS)
+        noise = math.hypot(bias.noise, prior_noise / unit)
+        truth = space.process(terms, noise, unit)._replace(tube=tube)
+    return Estimate(truth, g, prior_noise, scale, tied)
