@@ -18,7 +18,7 @@ from streamlearn import (
     tune,
 )
 from streamlearn.registry import LEARNERS, from_config
-from streamlearn.tuning import averaging
+from streamlearn.tuning import averaging, posterior
 from streamlearn.tuning.shapes import Shape
 from streamlearn.tuning.surrogate import Data, Surrogate, standard
 
@@ -111,6 +111,16 @@ def test_noise_free_data_stays_inside_the_exact_range():
     assert_same(tuned, tuned.to_batch(), X)
 
 
+def test_measurements_that_lie_close_together_do_not_spoil_the_prior():
+    rng = np.random.default_rng(0)
+    for centre in X[:5]:
+        x = np.r_[centre + rng.normal(0, 0.02, (12, 2)), X[:100]]
+        truth, model = np.sin(x.sum(axis=1)), PriorSVR()
+        y = np.where(np.arange(112) < 12, truth + rng.normal(0, 0.03, 112), np.nan)
+        model.learn_many(x, y, prior=truth + 1)
+        assert error(tune(model)) < TRUTH.std() / 4
+
+
 def test_a_tuned_polynomial_stays_exact_when_later_samples_lie_far_away():
     tuned = tune(filled(PriorSVR, z=TRUTH + X[:, 0] ** 4, window=50))
     assert "Polynomial" in repr(tuned.bias_kernel)
@@ -148,25 +158,26 @@ def test_the_average_equals_a_weighted_sum_over_gaussian_processes_drawn_from_th
 ):
     options = [Shape(Linear((2, 1)), 3, 0.5), Shape(RBF((1, 2)), 1, 1.0)]
     monkeypatch.setattr(averaging, "shapes", lambda *_: options)
-    monkeypatch.setattr(averaging, "_STEPS", 3_000_000)
-    monkeypatch.setattr(averaging, "_DRAWS", 60_000)
+    monkeypatch.setattr(posterior, "_STEPS", 3_000_000)
+    monkeypatch.setattr(posterior, "_DRAWS", 60_000)
     x, t, w, u = data = Data(X[:7], Y[:7], 1.0 + np.arange(7) % 3, Y[:7] + X[7:14, 0])
     mode = Surrogate([RBF()], data, np.zeros(4))
     found = averaging.average(mode, mode, X[20:25], span=2.0)
 
-    rng, n, share = np.random.default_rng(0), 200_000, w / w.sum()
-    K = np.array([o.kernel.covariance(standard(2))(np.r_[x, found.probes], x) for o in options])
-    K /= ((w @ K[:, :7].diagonal(0, 1, 2).T - share @ K[:, :7] @ w) / (w.sum() - share @ w))[
-        :, None, None
-    ]
+    rng, n = np.random.default_rng(0), 200_000
+    kernels = [option.kernel.covariance(standard(2)) for option in options]
+    spreads = [(k(X[20:25], X[20:25]) * (np.eye(5) - 1 / 5)).sum() / 5 for k in kernels]
+    K = np.array([k(np.r_[x, found.probes], x) / v for k, v in zip(kernels, spreads, strict=True)])
     noisy, filled = (
         rng.normal(size=(n, 1)),
-        np.arange(4) < rng.choice(5, (n, 1), p=averaging._COUNTS),
+        np.arange(4) < rng.choice(5, (n, 1), p=posterior._COUNTS),
     )
     which = rng.choice(2, (n, 4), p=[0.75, 0.25])
     sizes = filled * 2 * np.array([0.5, 1])[which] * np.exp(rng.normal(size=(n, 4)) + 0.6 * noisy)
     variances = np.array([(sizes**2 * (which == k)).sum(axis=1) for k in (0, 1)]).T
-    slope = (rng.random(n) < averaging._SLOPED) * (2.75 * np.exp(rng.normal(size=n))) ** 2
+    slope = (rng.random(n) < np.where(filled[:, 0], 0.8, 0.25)) * (
+        1.3 * np.exp(rng.normal(size=n))
+    ) ** 2
     covariance = np.tensordot(variances, K, 1) + 1e4
     A = covariance[:, :7] + slope[:, None, None] * np.outer(u, u)
     A += (2 * 0.065 * np.exp(1.2 * noisy))[..., None] ** 2 * np.diag(1 / w)
@@ -174,7 +185,7 @@ def test_the_average_equals_a_weighted_sum_over_gaussian_processes_drawn_from_th
     chances = np.exp(-(alpha @ t + np.linalg.slogdet(A)[1]) / 2)
     results = np.c_[slope * (alpha @ u), np.einsum("npi,ni->np", covariance[:, 7:], alpha)]
     expected = np.average(results, axis=0, weights=chances)
-    assert [found.slope, *found.mean] == pytest.approx(expected, abs=0.01)
+    assert [found.slope, *found.mean] == pytest.approx(expected, abs=0.02)  # both are sampled
 
 
 def test_a_bias_of_two_shapes_is_learnt_from_few_samples():

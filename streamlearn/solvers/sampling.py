@@ -20,8 +20,7 @@ class Target(NamedTuple):
     t: Floats
     matrices: Floats  # their rows are padded to whole lanes
     sizes: Floats  # for each: its log deviation's mean, and its factors of the two normal numbers
-    log_odds: Floats  # for each number of filled places, from `free` on
-    free: int
+    log_odds: Floats  # for each set of filled places, whose bits are its index
 
 
 class Moves(NamedTuple):
@@ -56,7 +55,7 @@ def _log_density(target: Target, walker: Walker) -> float:
     for place in range(len(walker.matrix)):
         if walker.matrix[place] != EMPTY:
             walker.variance[place] = _variance(target, walker, place)
-            filled += place >= target.free
+            filled += 1 << place
     value = target.log_odds[filled]
     clear(factor.inverse, len(target.t))
     clear(factor.solved[0], len(target.t))

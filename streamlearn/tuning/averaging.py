@@ -7,27 +7,15 @@ learner has one kernel, so it is given the short sum that predicts most like tha
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import null_space
 
-from streamlearn.solvers import cholesky
-from streamlearn.solvers.gram import gram
-from streamlearn.solvers.lanes import Floats, padded, zeros
-from streamlearn.solvers.sampling import EMPTY, SAME, Moves, Target, Walker, walk
-from streamlearn.tuning.shapes import Shape, shapes
+from streamlearn.solvers.lanes import Floats
+from streamlearn.tuning.posterior import MOST_SHAPES, NOISE, SHAPES, SLOPE, draw
+from streamlearn.tuning.shapes import shapes
 from streamlearn.tuning.surrogate import Surrogate, Terms, standard
-
-# The first matrices, and the places that are kept for them. Those of shapes follow.
-_NOISE, _SLOPE, _SHAPES = range(3)
-_COUNTS = 0.24, 0.68, 0.04, 0.025, 0.015  # the chance of no shape, of one, and so on
-_PLACES = len(_COUNTS) - 1
-_SLOPED = 0.55  # the chance that the prior's scale is wrong
-# Sizes are log-normal, and a shape's grows with the noise, as in `Target.sizes`.
-_USUAL_NOISE, _NOISE_DOUBT, _USUAL_SLOPE, _SIZE_DOUBT, _WITH_NOISE = 0.065, 1.2, 2.75, 1.0, 0.6
-_STEPS, _DRAWS, _UNSETTLED = 24_000, 1200, 120
-_FILLING = 0.8  # the share of the moves to a shape's place that put one there
 
 _MOST_ROWS = 100  # past this, the likeliest settings are no longer chance
 _CANDIDATES = 16
@@ -42,50 +30,6 @@ class Average(NamedTuple):
     probes: Floats
     mean: Floats  # of t less its multiple of u, at the probes
     gain: float  # in log evidence, of these terms over the mode
-
-
-def summed(terms: Terms) -> tuple[Any, float]:
-    """Return one kernel for the terms, and its signal, which is the largest one's."""
-    (kernel, first), *others = sorted(terms, key=lambda term: -term[1])
-    return sum((k * (variance / first) for k, variance in others), kernel), math.sqrt(first)
-
-
-def _moves(odds: Floats) -> Moves:
-    random = np.random.RandomState(0)
-    place = random.choice(_SHAPES + _PLACES, _STEPS, p=[0.13, 0.07] + [0.8 / _PLACES] * _PLACES)
-    shape = _SHAPES + random.choice(len(odds), _STEPS, p=odds / odds.sum())
-    matrix = np.where(place == _SLOPE, _SLOPE, shape)
-    matrix[random.rand(_STEPS) > np.where(place == _SLOPE, _SLOPED, _FILLING)] = EMPTY
-    matrix[(place == _NOISE) | (random.rand(_STEPS) < 0.15)] = SAME
-    kept = np.where(place == _NOISE, 0.92, random.choice([0.0, 0.8], _STEPS))
-    return Moves(place, matrix, kept, random.randn(_STEPS), np.log(random.rand(_STEPS)))
-
-
-def _draw(
-    t: Floats, u: Floats, K: Floats, options: Sequence[Shape], span: float
-) -> tuple[Floats, Floats]:
-    """Draw from the posterior. Return each matrix's variance, and α, with a row for each draw."""
-    n = len(t)
-    matrices = zeros(_SHAPES + len(K), n, padded(n))
-    matrices[..., :n] = [np.eye(n), np.outer(u, u), *K]
-    sizes = [
-        (math.log(span * _USUAL_NOISE), _NOISE_DOUBT, 0),
-        (math.log(_USUAL_SLOPE), _SIZE_DOUBT, 0),
-        *((math.log(span * shape.size), _SIZE_DOUBT, _WITH_NOISE) for shape in options),
-    ]
-    # The moves alone would make the number of shapes binomial.
-    offered = [math.comb(_PLACES, k) * (_FILLING / (1 - _FILLING)) ** k for k in range(_PLACES + 1)]
-    target = Target(t, matrices, np.array(sizes), np.log(np.divide(_COUNTS, offered)), _SHAPES)
-    walker = Walker(
-        np.array([_NOISE] + [EMPTY] * (1 + _PLACES)),
-        np.array([1.5] + [0.0] * (1 + _PLACES)),
-        np.zeros(_SHAPES + _PLACES),
-        cholesky.allocate(n, 1),
-        zeros(padded(n + 1)),
-    )
-    variances, alphas = np.zeros((_DRAWS, len(matrices))), np.zeros((_DRAWS, n))
-    walk(target, _moves(np.array([shape.odds for shape in options])), walker, variances, alphas)
-    return variances[_UNSETTLED:], alphas[_UNSETTLED:]
 
 
 def _nearest(
@@ -111,7 +55,7 @@ def _nearest(
 
     # No shape at all is not a choice: one of a small size can still learn from later samples.
     least, best = extended({}, candidates)
-    while len(best) < min(_PLACES, len(K)):
+    while len(best) < min(MOST_SHAPES, len(K)):
         _, trial = extended(best, [k for k in candidates if k not in best])
         for k in [*trial]:
             loss, trial = extended({j: v for j, v in trial.items() if j != k}, [k])
@@ -119,6 +63,11 @@ def _nearest(
             break
         least, best = loss, trial
     return best
+
+
+def _log_likelihood(t: Floats, u: Floats, K: Floats, noise: float) -> float:
+    A = K + np.outer(u, u) + noise**2 * np.eye(len(t))
+    return float(-(t @ np.linalg.solve(A, t) + np.linalg.slogdet(A)[1]) / 2)
 
 
 def average(mode: Surrogate, source: Surrogate, points: Floats, span: float) -> Average:
@@ -132,31 +81,26 @@ def average(mode: Surrogate, source: Surrogate, points: Floats, span: float) -> 
     if not (1 < n <= _MOST_ROWS and X.size):
         return Average(mode.slope, mode.noise, mode.terms, probes, mode.mean(probes), 0.0)
 
-    # In this basis the constant drops out and the noise is even. Each shape gets a spread of 1.
-    basis = np.sqrt(w)[:, None] * null_space(np.sqrt(w)[None])
+    # Each shape gets a spread of 1 over all the samples, as the real ones may lie close together.
     options = [*shapes(mode, source, points)]
-    rows = np.array([gram(shape.kernel.form(columns), np.r_[X, probes], X) for shape in options])
-    rows = (rows - (share @ rows[:, :n])[:, None]) @ basis
-    K = basis.T @ rows[:, :n]
-    variance = K.trace(axis1=1, axis2=2) / (w.sum() - share @ w)
+    covariances = [shape.kernel.covariance(columns) for shape in options]
+    variance = np.array([k.diagonal(points).mean() - k(points, points).mean() for k in covariances])
     variance[variance < 1e-9] = 1
-    K, to_probes = (part / variance[:, None, None] for part in (K, rows[:, n:]))
+    rows = np.array([k(np.r_[X, probes], X) for k in covariances]) / variance[:, None, None]
+    # In this basis the constant drops out and the noise is even.
+    basis = np.sqrt(w)[:, None] * null_space(np.sqrt(w)[None])
+    rows = (rows - (share @ rows[:, :n])[:, None]) @ basis
+    K, to_probes, a, b = basis.T @ rows[:, :n], rows[:, n:], t @ basis, u @ basis
 
-    drawn, alphas = _draw(t @ basis, u @ basis, K, options, span)
-    weights = drawn.T @ alphas / len(drawn)
-    slope, noise = float(u @ basis @ weights[_SLOPE]), math.exp(np.log(drawn[:, _NOISE]).mean() / 2)
-    mean, rest = np.einsum("kpi,ki->p", to_probes, weights[_SHAPES:]), t - slope * u
-    chosen = _nearest(
-        rest @ basis, K, to_probes, mean, noise, (drawn[:, _SHAPES:] > 0).mean(axis=0)
-    )
+    drawn, alphas = draw(a, b, K, options, span)
+    weights, chance = drawn.T @ alphas / len(drawn), (drawn[:, SHAPES:] > 0).mean(axis=0)
+    slope, noise = float(b @ weights[SLOPE]), math.exp(np.log(drawn[:, NOISE]).mean() / 2)
+    mean = np.einsum("kpi,ki->p", to_probes, weights[SHAPES:])
+    chosen = _nearest(a - slope * b, K, to_probes, mean, noise, chance)
     terms = [(options[k].kernel, size / variance[k]) for k, size in chosen.items()]
 
-    def likelihood(K: Floats, noise: float) -> float:
-        A = K + np.outer(u @ basis, u @ basis) + noise**2 * np.eye(n - 1)
-        return float(-(t @ basis @ np.linalg.solve(A, t @ basis) + np.linalg.slogdet(A)[1]) / 2)
-
-    odds = np.array([shape.odds for shape in options])
-    ours = likelihood(np.tensordot([*chosen.values()], K[[*chosen]], 1), noise)
-    theirs = likelihood(basis.T @ mode.covariance(X) @ basis, mode.noise) + mode.log_prior
-    gain = ours + np.log(odds[[*chosen]] / odds.sum()).sum() - theirs
-    return Average(slope, noise, terms, probes, mean + share @ rest, gain)
+    total = sum(shape.odds for shape in options)
+    gain = _log_likelihood(a, b, np.tensordot([*chosen.values()], K[[*chosen]], 1), noise)
+    gain += sum(math.log(options[k].odds / total) for k in chosen) - mode.log_prior
+    gain -= _log_likelihood(a, b, basis.T @ mode.covariance(X) @ basis, mode.noise)
+    return Average(slope, noise, terms, probes, mean + share @ (t - slope * u), gain)

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from streamlearn.kernels import RBF, Linear, Matern, Polynomial
 from streamlearn.solvers.lanes import Floats
 from streamlearn.solvers.table import W, Y, Z
-from streamlearn.tuning.averaging import average, summed
+from streamlearn.tuning.averaging import average
 from streamlearn.tuning.matching import TUBE, match
 from streamlearn.tuning.screening import enriched, screen
-from streamlearn.tuning.surrogate import Data, Terms
+from streamlearn.tuning.surrogate import Data, Terms, summed, times
 
 _CURVED = RBF(), Matern(nu=2.5)
 _ANY = *_CURVED, Linear()
@@ -21,10 +21,11 @@ MOST_ROWS = 300  # of each kind; a fit's time grows with their cube
 _FEWEST_TO_DOUBT = 5  # real samples, before the prior may be scaled or found useless
 # Sizes in f of the prior's kernel and of g's. As f = z − g, a tight f would also shrink g.
 _ROOM, _ROOM_FOR_BIAS = 2.5, 4.0
-_ODDS_OF_USE = 1.0  # the logarithm of the odds that a prior is of use
-_MOST_SPAN = 5.0
+# The logarithm of the odds that a prior is of use, and what is added for each unit of log `span`.
+_ODDS_OF_USE, _ODDS_UNSEEN = 1.0, 4.0
+_MOST_SPAN = 5.0  # the truth's spread, over that of the measurements
 _MOST_GROWTH = 100.0  # of a polynomial kernel, beyond the samples
-_OTHER_UNITS = 30.0  # spreads that differ by more are taken to be in different units
+_OTHER_UNITS = 30.0
 _PROBES = 100  # samples at which surrogates are compared
 _NO_USE = 1e-3  # the scale of a useless prior, as a share of the measurements' spread
 
@@ -52,10 +53,6 @@ def _spread(values: Floats) -> float:
         return 0.0
     off = np.abs(values - np.median(values))
     return float(np.sqrt(np.mean(np.minimum(off, 5 * np.median(off) or np.inf) ** 2)))
-
-
-def _times(terms: Terms, factor: float) -> Terms:
-    return [(kernel, factor**2 * variance) for kernel, variance in terms]
 
 
 def some(rows: Floats, most: int = MOST_ROWS) -> Floats:
@@ -99,6 +96,12 @@ class _Space:
         return replace(kernel, **filled)
 
 
+def _first_scale(unit: float, seen: float, z_unit: float) -> float:
+    """Return 1, unless the prior's spreads, at the real samples and in all, show other units."""
+    low, high = sorted([unit / seen, unit / z_unit])
+    return unit / seen if low > _OTHER_UNITS or high < 1 / _OTHER_UNITS else 1.0
+
+
 def estimate(names: Sequence[str], table: Floats, for_svr: bool) -> Estimate:
     """Fit the prior z, then y = scale · z − g at the real samples, then f = scale · z − g."""
     space, is_real = _Space(names, table), ~np.isnan(table[:, Y])
@@ -121,29 +124,28 @@ def estimate(names: Sequence[str], table: Floats, for_svr: bool) -> Estimate:
 
     guessed = np.median(priors[:, Z]) + z_unit * source.mean(space.points(reals))
     z = np.where(np.isnan(reals[:, Z]), guessed, reals[:, Z])
-    doubted, ratio = len(reals) >= _FEWEST_TO_DOUBT, unit / (_spread(z) or z_unit)
-    start = ratio if doubted and not 1 / _OTHER_UNITS < ratio < _OTHER_UNITS else 1.0
+    doubted, seen = len(reals) >= _FEWEST_TO_DOUBT, _spread(z)
+    start = _first_scale(unit, seen, z_unit) if doubted and seen else 1.0
     gaps, least = space.data(reals, y - start * z, unit), min(unit / start, z_unit)
     if doubted:
         gaps = gaps._replace(u=(z - np.median(z)) / least)
     mode, evidence = screen(_ANY, gaps, robust=for_svr)
     # A few real samples may miss most of the truth's range; the prior shows by how much.
-    span = min(max(ratio * z_unit / unit, 1 / _MOST_SPAN), _MOST_SPAN)
+    span = min(max(z_unit / (seen or z_unit), 1 / _MOST_SPAN), _MOST_SPAN)
     bias = average(mode, source, space.points(some(table, _PROBES)), span)
     scale, no_use = start + bias.slope * unit / least, _NO_USE * unit / z_unit
-    if doubted and (
-        scale <= no_use or evidence + max(bias.gain, 0) + _ODDS_OF_USE < plain.evidence
-    ):
+    evidence += max(bias.gain, 0) + _ODDS_OF_USE + _ODDS_UNSEEN * math.log(max(span, 1))
+    if doubted and (scale <= no_use or evidence < plain.evidence):
         # With next to no prior, f = −g; tied by prior samples, each bears half the cost.
         half = truth._replace(signal=truth.signal * math.sqrt(1 + tied))
         return Estimate(half, half, truth.noise / 10, no_use, tied)
 
     gain, tube = match(bias, gaps) if for_svr else (1.0, TUBE)
-    terms = _times(bias.terms, math.sqrt(gain))
+    terms = times(bias.terms, math.sqrt(gain))
     g = space.process(terms, bias.noise, unit)._replace(tube=tube)
     prior_noise = scale * z_unit * source.noise
     if tied:
-        terms = _times(source.terms, _ROOM * scale * z_unit / unit) + _times(terms, _ROOM_FOR_BIAS)
+        terms = times(source.terms, _ROOM * scale * z_unit / unit) + times(terms, _ROOM_FOR_BIAS)
         noise = math.hypot(bias.noise, prior_noise / unit)
         truth = space.process(terms, noise, unit)._replace(tube=tube)
     return Estimate(truth, g, prior_noise, scale, tied)

@@ -6,8 +6,8 @@ from itertools import product
 import numpy as np
 
 from streamlearn.svr import SVR
-from streamlearn.tuning.averaging import Average, summed
-from streamlearn.tuning.surrogate import Data, standard
+from streamlearn.tuning.averaging import Average
+from streamlearn.tuning.surrogate import Data, standard, summed
 
 TUBE = 0.5  # as a multiple of the noise
 _TUBES = TUBE, 0.3, 0.7, 0.12, 0.9, 1.2
@@ -21,10 +21,10 @@ def match(target: Average, data: Data) -> tuple[float, float]:
     An SVR rests on a few of its samples, so this undoes much of the chance in which those are.
     `data` includes any gross errors, since the SVR will hold them.
     """
-    (kernel, signal), noise = summed(target.terms), target.noise
-    kernel = kernel.resolved(standard(data.X.shape[1]))
     if not data.X.size:  # no feature varies
         return 1.0, TUBE
+    (kernel, signal), noise = summed(target.terms), target.noise
+    kernel = kernel.resolved(standard(data.X.shape[1]))
 
     @cache
     def distance(option: tuple[float, float]) -> float:

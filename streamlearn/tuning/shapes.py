@@ -51,7 +51,7 @@ def shapes(mode: Surrogate, source: Surrogate, points: Floats) -> Iterator[Shape
         yield Shape(Linear(_lengths(alone[j])), 0.5 / d, 1.4)
     for shares in (even, relevance):
         yield Shape(Linear(_lengths(shares)), 0.09, 0.8)
-        yield from _curves(shares, 0.07, 0.7)
+        yield from _curves(shares, 0.07, 0.5)
     yield Shape(Polynomial(2, _lengths(relevance)), 0.02, 0.8)
 
     # The feature that the bias follows most may be one that the prior leaves out.
@@ -59,7 +59,7 @@ def shapes(mode: Surrogate, source: Surrogate, points: Floats) -> Iterator[Shape
     chance = 0.75 * relevance + 0.25 * even
     for j in favoured[:_CURVED]:
         yield from _curves(alone[j], 0.03 * chance[j], 0.4)
-        yield from _curves(0.8 * alone[j] + 0.2 * even, 0.08 * chance[j], 0.4)
+        yield from _curves(0.8 * alone[j] + 0.2 * even, 0.08 * chance[j], 0.3)
         for degree, size in ((3, 0.8), (4, 1.6)):
             yield Shape(Polynomial(degree, _lengths(alone[j])), 0.04 * chance[j], size)
     for i, j in itertools.combinations(favoured[:_PAIRED], 2):
@@ -68,6 +68,6 @@ def shapes(mode: Surrogate, source: Surrogate, points: Floats) -> Iterator[Shape
 
     for stretch in _STRETCHES:
         lengths = tuple(stretch * length for length in source.kernel.length_scale)
-        yield Shape(replace(source.kernel, length_scale=lengths), 0.013, 0.6)
+        yield Shape(replace(source.kernel, length_scale=lengths), 0.025, 0.5)
     # Each of these length scales was fitted to the same samples, which flatters it.
     yield Shape(mode.kernel, 0.03 * math.exp(-0.5 * min(d, 100)), 0.5)

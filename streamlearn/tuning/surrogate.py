@@ -42,6 +42,17 @@ class Data(NamedTuple):
         return Data(*(part[rows] for part in self))
 
 
+def times(terms: Terms, factor: float) -> Terms:
+    """Return the terms of a function that is so many times as large."""
+    return [(kernel, factor**2 * variance) for kernel, variance in terms]
+
+
+def summed(terms: Terms) -> tuple[Any, float]:
+    """Return one kernel for the terms, and its signal, which is the largest one's."""
+    (kernel, first), *others = sorted(terms, key=lambda term: -term[1])
+    return sum((k * (variance / first) for k, variance in others), kernel), math.sqrt(first)
+
+
 def standard(d: int) -> Columns:
     return Columns([*map(str, range(d))], np.ones(d), np.zeros(d))
 
