@@ -56,7 +56,7 @@ def _for_gaussian_process(found: Estimate) -> dict[str, Any]:
 
 
 def _by_likelihood(model: Any) -> dict[str, Any]:
-    """A kernel of a kind that tuning never chooses keeps its form, and its numbers are estimated."""
+    """A kernel of a kind that tuning never chooses keeps its form, with its numbers estimated."""
     snapshot, given = model._snapshot(), model._get_params()
     twin = batch.PriorGP() if model.takes_prior else batch.GaussianProcess()
     shape = {name: given[name] for name in (*_KERNELS, "basis") if name in given}
