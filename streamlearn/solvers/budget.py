@@ -87,11 +87,11 @@ def _heir(s: _State, i: int) -> tuple[int, float, float, float]:
     _row(s, point)
     heir, best = i, 0.0
     for other in range(s.budget + 1):
-        own = max(
-            own_kernel(s.form, s.tiles, other), 1.0
-        )  # a short centre would need a huge coefficient
-        if row[other] ** 2 > best * own and other != i:
-            heir, best = other, row[other] ** 2 / own
+        if row[other] ** 2 > best and other != i:
+            # A short centre would need a huge coefficient.
+            own = max(own_kernel(s.form, s.tiles, other), 1.0)
+            if row[other] ** 2 > best * own:
+                heir, best = other, row[other] ** 2 / own
     own = own_kernel(s.form, s.tiles, heir)
     kept, gain = (row[heir] ** 2 / own, row[heir] / own) if best and own > 0 else (0.0, 0.0)
     squares = 0.0
