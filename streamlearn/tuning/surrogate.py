@@ -14,12 +14,11 @@ from scipy import linalg, optimize
 
 from streamlearn.batch.gp_kernels import derivatives
 from streamlearn.kernels import Columns
-from streamlearn.solvers.gram import gram
 from streamlearn.solvers.lanes import Floats
 
 _LEVEL = 3.0  # the prior deviation of the constant
-LONGEST = 1e3  # a length scale at which a feature counts for next to nothing
-_LENGTHS, _SIGNALS = (0.02, LONGEST), (1e-4, 6.0)
+_LONGEST = 1e3  # a length scale at which a feature counts for next to nothing
+_LENGTHS, _SIGNALS = (0.02, _LONGEST), (1e-4, 6.0)
 # With every variable boxed, L-BFGS-B's first step would go to a corner.
 _NOISES = 1e-4, np.inf
 # A learner inside its exact range cannot follow values to much better than this share of K(x, x).
@@ -91,7 +90,7 @@ class Surrogate:
         self.evidence = float(self.log_prior - misfit / 2 - np.log(factor.diagonal()).sum())
 
     def _covariances(self, X: Floats) -> list[Floats]:
-        return [size * gram(k.form(self._columns), X, self.data.X) for k, size in self.terms]
+        return [size * k.covariance(self._columns)(X, self.data.X) for k, size in self.terms]
 
     def covariance(self, X: Floats) -> Floats:
         """Return that of the processes, between these points and the data's."""
