@@ -1,7 +1,8 @@
 """Truths with their biased priors, as functions of points in the unit cube.
 
 Most are the multi-fidelity literature's test functions, as collected by van Rijn and Schmitt (MF2,
-Journal of Open Source Software, 2020) and by Surjanovic and Bingham.
+Journal of Open Source Software, 2020), by Surjanovic and Bingham, and by Mainini and others
+(Analytical benchmark problems for multifidelity optimization methods, 2022).
 """
 
 import numpy as np
@@ -160,3 +161,58 @@ def piston(*unit: Floats) -> Pair:
 
     gas = pressure * volume
     return cycle(19.62 * mass, gas * ambient / filling), cycle(0 * mass, gas)
+
+
+def paciorek(u: Floats, v: Floats) -> Pair:
+    phase = 1 / ((0.3 + 0.7 * u) * (0.3 + 0.7 * v))
+    return np.sin(phase), np.sin(phase) - 2.25 * np.cos(phase)
+
+
+def rastrigin(*unit: Floats) -> Pair:
+    """It is shifted and rotated, and the prior has a resolution error."""
+    cos, sin = np.cos(0.2), np.sin(0.2)
+    x = np.array([[cos, -sin], [sin, cos]]) @ (0.3 * np.array(unit) - 0.2)
+    truth = (x**2 + 1 - np.cos(10 * np.pi * x)).sum(axis=0)
+    return truth, truth + (np.cos(np.pi * (5 * x + 1.25)) ** 2).sum(axis=0) / 2
+
+
+def heterogeneous(x: Floats) -> Pair:
+    truth = np.sin(30 * (x - 0.9) ** 4) * np.cos(2 * (x - 0.9)) + (x - 0.9) / 2
+    return truth, (truth - 1 + x) / (1 + x / 4)
+
+
+def springs(u: Floats, v: Floats) -> Pair:
+    """Where one of two coupled masses is after 6 s, by 600 Runge-Kutta steps and by 10."""
+    outer, middle = 1 + 3 * u, 1 + 3 * v
+    frequencies = np.sqrt([outer, outer + 2 * middle])
+
+    def position(steps: int) -> Floats:
+        step = np.polyval([1 / 24, 1 / 6, 1 / 2, 1, 1], 6j * frequencies / steps)
+        return (step**steps).real.mean(axis=0)
+
+    return position(600), position(10)
+
+
+def pipe(*unit: Floats) -> Pair:
+    """Pressure lost a metre, by Haaland's law. The prior is Blasius's law for smooth pipes."""
+    low, high = np.array([1, 0.05, 1e-5, 5e-7]), np.array([3, 0.15, 3e-4, 1.5e-6])
+    speed, bore, roughness, viscosity = _within(low, high, unit)
+    reynolds, head = speed * bore / viscosity, 500 * speed**2 / bore
+    friction = (1.8 * np.log10((roughness / bore / 3.7) ** 1.11 + 6.9 / reynolds)) ** -2
+    return friction * head, 0.316 * reynolds**-0.25 * head
+
+
+def fin(*unit: Floats) -> Pair:
+    """The heat that a pin gives off. In the prior it is infinitely long."""
+    low, high = np.array([0.05, 0.003, 50, 20, 30]), np.array([0.2, 0.01, 200, 100, 80])
+    length, width, conductivity, transfer, excess = _within(low, high, unit)
+    decay = np.sqrt(4 * transfer / (conductivity * width))
+    endless = np.pi * width**2 / 4 * conductivity * decay * excess
+    return endless * np.tanh(decay * (length + width / 4)), endless
+
+
+def transistor(*unit: Floats) -> Pair:
+    """A saturated MOSFET's current. The prior is the square law, with the threshold 0.1 V off."""
+    gate, drain, width = _within(np.array([1, 2.5, 5]), np.array([3, 5, 20]), unit)
+    truth = width * (gate - 0.7) ** 2 * (1 + 0.05 * drain) / (1 + 0.15 * (gate - 0.7))
+    return truth, width * (gate - 0.6) ** 2

@@ -103,8 +103,6 @@ DEVELOPED_ON = [
     Task("six-hump camel", _synthetic(formulas.camel, 2), 15, 150),
     Task("wing weight", _synthetic(formulas.wing, 10), 20, 200),
     Task("cars", _cars, 20, 200, 0),
-]
-KEPT_ASIDE = [
     Task("Bohachevsky", _synthetic(formulas.bohachevsky, 2), 15, 150),
     Task("Booth", _synthetic(formulas.booth, 2), 15, 150),
     Task("Himmelblau", _synthetic(formulas.himmelblau, 2), 15, 150),
@@ -113,4 +111,14 @@ KEPT_ASIDE = [
     Task("amplifier", _synthetic(formulas.circuit, 6), 20, 200),
     Task("piston", _synthetic(formulas.piston, 7), 20, 200),
     Task("power plant", _power_plant, 20, 300, 0),
+]
+KEPT_ASIDE = [
+    Task("Paciorek", _synthetic(formulas.paciorek, 2), 20, 150),
+    Task("Rastrigin", _synthetic(formulas.rastrigin, 2), 20, 200),
+    Task("heterogeneous", _synthetic(formulas.heterogeneous, 1), 12, 100),
+    Task("springs", _synthetic(formulas.springs, 2), 20, 200),
+    Task("pipe", _synthetic(formulas.pipe, 4), 15, 150),
+    Task("fin", _synthetic(formulas.fin, 5), 20, 200),
+    Task("transistor", _synthetic(formulas.transistor, 3), 15, 150),
+    Task("LDAPS, night", cache(lambda: workloads.ldaps("Tmin")), 20, 300, 0),
 ]

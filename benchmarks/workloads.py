@@ -49,10 +49,11 @@ def sine(n: int = 3000, noise: float = 0.0) -> Floats:
     return np.column_stack([X, np.sin(X.sum(axis=1)) + noise * rng.normal(size=n)])
 
 
-def ldaps() -> tuple[Floats, Floats, Floats]:
+def ldaps(extreme: str = "Tmax") -> tuple[Floats, Floats, Floats]:
     """Raw features, measurements and forecasts, in time order."""
-    rows = pd.read_csv(DATA / "ldaps.csv").dropna(subset=["Date", "Next_Tmax", *LDAPS_FEATURES])
-    return tuple(rows[c].to_numpy() for c in (LDAPS_FEATURES, "Next_Tmax", "LDAPS_Tmax_lapse"))
+    features, target = [name.replace("Tmax", extreme) for name in LDAPS_FEATURES], f"Next_{extreme}"
+    rows = pd.read_csv(DATA / "ldaps.csv").dropna(subset=["Date", target, *features])
+    return tuple(rows[c].to_numpy() for c in (features, target, f"LDAPS_{extreme}_lapse"))
 
 
 def nuclear_masses() -> tuple[Floats, Floats, Floats]:
