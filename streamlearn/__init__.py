@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from streamlearn.kernels import (
         RBF,
         Custom,
+        Legendre,
         Linear,
         Matern,
         Periodic,
@@ -54,6 +55,7 @@ __all__ = [
     "KernelPerceptron",
     "KernelRidge",
     "Label",
+    "Legendre",
     "Linear",
     "LinearRegression",
     "LocallyWeightedRegression",

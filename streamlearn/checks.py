@@ -63,9 +63,10 @@ def weight(value: Any) -> float:
     return non_negative(value, "w") and positive(value, "w")
 
 
-def count(value: Any, field: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
-        raise InputError(f"{field} must be a whole number above 0, not {value!r}", field)
+def count(value: Any, field: str, zero: bool = False) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1 - zero:
+        least = "from 0" if zero else "above 0"
+        raise InputError(f"{field} must be a whole number {least}, not {value!r}", field)
     return int(value)
 
 

@@ -7,15 +7,17 @@ feature's spread over the samples held.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import msgspec
 import numpy as np
 from msgspec.structs import asdict, force_setattr, replace
+from numpy.polynomial.legendre import legvander
 
 from streamlearn import checks
 from streamlearn.errors import InputError
-from streamlearn.solvers import covariance, gram
+from streamlearn.solvers import covariance, gram, series
 from streamlearn.solvers.covariance import Covariance
 from streamlearn.solvers.lanes import Floats
 
@@ -234,6 +236,85 @@ class Polynomial(_DotProduct, frozen=True):
         return float(self.degree), self.offset
 
 
+def _items(value: Any, field: str, check: Callable[[Any, str], Any]) -> tuple[Any, ...]:
+    if not (isinstance(value, list | tuple) or np.ndim(value)) or not len(value):
+        raise InputError(f"{field} must hold a list of numbers, not {value!r:.60}", field)
+    return tuple(check(item, field) for item in value)
+
+
+def _lists(value: Any, field: str, check: Callable[[Any, str], Any]) -> dict[str, tuple[Any, ...]]:
+    if not hasattr(value, "keys"):
+        raise InputError(f"{field} must be a dict by feature name, not {value!r:.60}", field)
+    return {str(name): _items(items, field, check) for name, items in dict(value).items()}
+
+
+def _row(value: Any, field: str) -> Any:
+    is_row = isinstance(value, list | tuple) or np.ndim(value)
+    return _items(value, field, checks.number) if is_row else checks.number(value, field)
+
+
+class Legendre(Kernel, frozen=True):
+    """Σₖ fₖ(x) fₖ(x′), for given polynomials fₖ: the function is a combination of those.
+
+    Product t is that of each feature's Legendre polynomial of degree `degrees[feature][t]`. Each
+    row of `weights` makes one fₖ of the products; with one flat list, each product times its weight
+    is an fₖ. A feature goes from its `ranges` pair, (−1, 1) by default, to ±1, and stops there.
+    """
+
+    degrees: Mapping[str, Sequence[int]]
+    weights: Sequence[float] | Sequence[Sequence[float]]
+    ranges: Mapping[str, Sequence[float]] = {}
+
+    _per_feature: ClassVar = {}
+
+    def __post_init__(self) -> None:
+        degrees = _lists(self.degrees, "degrees", partial(checks.count, zero=True))
+        weights = _items(self.weights, "weights", _row)
+        ranges = _lists(self.ranges, "ranges", checks.number)
+        rows = weights if all(isinstance(row, tuple) for row in weights) else [weights]
+        if (
+            not degrees
+            or len({*map(len, [*degrees.values(), *rows])}) > 1
+            or (any(isinstance(weight, tuple) for weight in rows[0]))
+        ):
+            raise InputError(
+                "each feature in degrees, and weights or each of its rows, must have one number "
+                "for each product",
+                "weights",
+            )
+        if series.closure(zip(*degrees.values(), strict=True)) is None:
+            raise InputError(
+                f"degrees may need at most {series.MOST_PRODUCTS} products, "
+                "counting all those of lower degrees",
+                "degrees",
+            )
+        for name, ends in ranges.items():
+            if name not in degrees or len(ends) != 2:
+                raise InputError("ranges takes (low, high) for features in degrees", "ranges")
+            checks.positive((ends[1] - ends[0]) / 2, f"half the width of the range of {name!r}")
+        for field, value in (("degrees", degrees), ("weights", weights), ("ranges", ranges)):
+            force_setattr(self, field, value)
+
+    def check_features(self, names: Sequence[str], sparse: bool) -> None:
+        check_per_feature(dict.fromkeys([*names, *self.degrees], 0.0), "degrees", names, sparse)
+
+    def terms(self, columns: Columns) -> list[gram.Term]:
+        scale, centre = np.zeros((2, len(columns.names)))
+        degrees, weights = np.array([*self.degrees.values()]), np.array(self.weights)
+        place, places = {name: j for j, name in enumerate(columns.names)}, []
+        for name, own in zip(self.degrees, degrees, strict=True):
+            low, high = self.ranges.get(name, (-1.0, 1.0))
+            middle, half = (low + high) / 2, (high - low) / 2
+            if name in place:
+                places.append(j := place[name])
+                scale[j], centre[j] = 1 / half, middle
+            else:  # a sparse feature, which is 0 in every sample
+                weights *= legvander(np.clip(-middle / half, -1, 1), own.max())[0, own]
+        present = degrees[[name in place for name in self.degrees]]
+        program = series.program(present.T, places, weights)
+        return [gram.Term(gram.SERIES, 0.0, 0.0, scale, centre, program=program)]
+
+
 def check_compiled(value: Any, field: str) -> Kernel:
     if not isinstance(value, Kernel):
         raise InputError(f"{field} must be a kernel, such as RBF(), not {value!r:.60}", field)
@@ -391,5 +472,14 @@ def with_setting(kernel: Any, field: str, path: str, value: Any) -> Kernel:
 
 # Those that a file can name.
 AnyKernel = (
-    RBF | Matern | RationalQuadratic | Linear | Polynomial | Periodic | Scaled | Sum | Product
+    RBF
+    | Matern
+    | RationalQuadratic
+    | Linear
+    | Polynomial
+    | Legendre
+    | Periodic
+    | Scaled
+    | Sum
+    | Product
 )

@@ -162,7 +162,7 @@ def test_the_average_equals_a_weighted_sum_over_gaussian_processes_drawn_from_th
     monkeypatch.setattr(posterior, "_DRAWS", 60_000)
     x, t, w, u = data = Data(X[:7], Y[:7], 1.0 + np.arange(7) % 3, Y[:7] + X[7:14, 0])
     mode = Surrogate([RBF()], data, np.zeros(4))
-    found = averaging.average(mode, mode, X[20:25], span=2.0)
+    found = averaging.average(mode, mode, 0.0, X[20:25], span=2.0)
 
     rng, n = np.random.default_rng(0), 200_000
     kernels = [option.kernel.covariance(standard(2)) for option in options]

@@ -64,7 +64,7 @@ def derivatives(
         a, b = (np.clip((x - term.centre) * term.scale, -term.limit, term.limit) for x in (a, b))
         free_a, free_b = (x * (np.abs(x) < term.limit) for x in (a, b))
         yield f"{path}.length_scale", -(free_a * (G @ b) + a * (G @ free_b)).sum(axis=0)
-    else:
+    elif not isinstance(kernel, kernels.Legendre):
         yield from _stationary(kernel, kernel.terms(known)[0], path, a, b, G)
 
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamlearn.solvers.gram import TILE, Form, from_tiles, kernel_row, own_kernel, reach, to_tiles
+from streamlearn.solvers.gram import Form, from_tiles, kernel_row, own_kernel, reach, to_tiles
 from streamlearn.solvers.jit import hot_entry, inner
-from streamlearn.solvers.lanes import Floats, padded, zeros
+from streamlearn.solvers.lanes import TILE, Floats, padded, zeros
 from streamlearn.solvers.one_pass import (
     LEVEL,
     MEAN,

@@ -10,9 +10,9 @@ import numpy as np
 from streamlearn.errors import InputError
 from streamlearn.solvers import gram
 from streamlearn.solvers.expansion import Expansion
-from streamlearn.solvers.gram import TILE, Form
+from streamlearn.solvers.gram import Form
 from streamlearn.solvers.jit import hot_entry
-from streamlearn.solvers.lanes import Floats, padded
+from streamlearn.solvers.lanes import TILE, Floats, padded
 
 _BLOCK = 2**21  # kernel values at a time
 

@@ -3,9 +3,8 @@
 import math
 from typing import NamedTuple
 
-from streamlearn.solvers.gram import TILE
 from streamlearn.solvers.jit import entry, hot_entry, inner
-from streamlearn.solvers.lanes import Floats, Ints
+from streamlearn.solvers.lanes import TILE, Floats, Ints
 from streamlearn.solvers.margin import drop
 from streamlearn.solvers.rows import (
     THIN_TUBE,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from streamlearn.solvers.gram import TILE, Form, expand, expand_many, feature_count, plain, to_tiles
-from streamlearn.solvers.lanes import Floats, padded, zeros
+from streamlearn.solvers.gram import Form, expand, expand_many, feature_count, plain, to_tiles
+from streamlearn.solvers.lanes import TILE, Floats, padded, zeros
 from streamlearn.solvers.threads import in_parts
 
 _CHUNK = 16 * TILE  # points whose kernel values stay in the first-level cache

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
+from streamlearn.solvers import series
 from streamlearn.solvers.jit import entry, inlined, inner
 from streamlearn.solvers.lanes import (
+    TILE,
     WIDTH,
     Floats,
     Lanes,
@@ -21,14 +23,12 @@ from streamlearn.solvers.lanes import (
     sqrt,
     store,
     two_to,
+    within,
     zeros,
 )
 from streamlearn.solvers.vectors import dot
 
-# Points are stored as tiles[i // TILE, feature, i % TILE], which a kernel reads straight through.
-TILE = 4 * WIDTH
-
-SQUARED_EXPONENTIAL, MATERN, RATIONAL_QUADRATIC, POLYNOMIAL = range(4)
+SQUARED_EXPONENTIAL, MATERN, RATIONAL_QUADRATIC, POLYNOMIAL, SERIES = range(5)
 
 LOG2_E = 1 / math.log(2)
 _FAR = 1e300
@@ -48,24 +48,27 @@ class Term(NamedTuple):
     centre: Floats
     limit: float = math.inf  # on each of a polynomial's scaled features
     factor: float = 1.0
+    program: Floats = np.empty(0)  # of a series
 
 
 # A sum of terms, as one array, since each array makes a compiled call slower. A term's row holds
-# each feature's scale and centre in turn, then these.
+# each feature's scale and centre in turn, then its program, and ends in these.
 Form = Floats
-FAMILY, SHAPE, OFFSET, LIMIT, FACTOR = range(-5, 0)
+FEATURES, FAMILY, SHAPE, OFFSET, LIMIT, FACTOR = range(-6, 0)
 
 
 def as_form(*terms: Term) -> Form:
-    form = np.empty((len(terms), 2 * len(terms[0].scale) - FAMILY))
+    d = len(terms[0].scale)
+    form = np.zeros((len(terms), 2 * d + max(len(term.program) for term in terms) - FEATURES))
     for row, term in zip(form, terms, strict=True):
-        row[0:FAMILY:2], row[1:FAMILY:2] = term.scale, term.centre
-        row[FAMILY:] = term.family, term.shape, term.offset, term.limit, term.factor
+        row[0 : 2 * d : 2], row[1 : 2 * d : 2] = term.scale, term.centre
+        row[2 * d :][: len(term.program)] = term.program
+        row[FEATURES:] = d, term.family, term.shape, term.offset, term.limit, term.factor
     return form
 
 
 def feature_count(form: Form) -> int:
-    return (form.shape[1] + FAMILY) // 2
+    return int(form[0, FEATURES])
 
 
 def same(a: Form, b: Form) -> bool:
@@ -129,11 +132,6 @@ def _apply_profile(term: Floats, out: Floats, n: int) -> None:
 
 
 @inlined
-def _within(x: Lanes, limit: float) -> Lanes:
-    return minimum(maximum(x, -limit), limit)
-
-
-@inlined
 def _store_tile(out: Floats, start: int, a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> None:
     store(out, start, a)
     store(out, start + WIDTH, b)
@@ -157,8 +155,8 @@ def _term_row(term: Floats, tiles: Floats, n: int, z: Floats, out: Floats) -> No
             xc, xd = (load(x, 2 * WIDTH) - origin) * scale, (load(x, 3 * WIDTH) - origin) * scale
             if polynomial:
                 zj = min(max((z[j] - origin) * scale, -limit), limit)
-                xa, xb = _within(xa, limit), _within(xb, limit)
-                xc, xd = _within(xc, limit), _within(xd, limit)
+                xa, xb = within(xa, limit), within(xb, limit)
+                xc, xd = within(xc, limit), within(xd, limit)
                 a, b, c, d = a + xa * zj, b + xb * zj, c + xc * zj, d + xd * zj
             else:
                 a, b, c, d = a + xa * xa, b + xb * xb, c + xc * xc, d + xd * xd
@@ -169,7 +167,7 @@ def _term_row(term: Floats, tiles: Floats, n: int, z: Floats, out: Floats) -> No
 @inner
 def kernel_row(form: Form, tiles: Floats, n: int, z: Floats, out: Floats) -> None:
     """out[i] = K(point i, z), for i < n, a multiple of TILE."""
-    if len(form) == 1 and form[0, FACTOR] == 1:
+    if len(form) == 1 and form[0, FACTOR] == 1 and form[0, FAMILY] != SERIES:
         _term_row(form[0], tiles, n, z, out)
         return
     # A tile's sums fit in registers, so threads need no scratch of their own.
@@ -177,11 +175,16 @@ def kernel_row(form: Form, tiles: Floats, n: int, z: Floats, out: Floats) -> Non
         values = out[start:]
         a = b = c = d = splat(0.0)
         for k in range(len(form)):
+            if form[k, FAMILY] == SERIES:
+                continue
             _term_row(form[k], tiles[start // TILE :], TILE, z, values)
             factor = form[k, FACTOR]
             a, b = a + factor * load(values, 0), b + factor * load(values, WIDTH)
             c, d = c + factor * load(values, 2 * WIDTH), d + factor * load(values, 3 * WIDTH)
         _store_tile(out, start, a, b, c, d)
+    for k in range(len(form)):
+        if form[k, FAMILY] == SERIES:
+            series.add_row(form[k], form[k, FACTOR], tiles, n, z, out)
 
 
 @inner
@@ -196,6 +199,8 @@ def own_kernel(form: Form, tiles: Floats, i: int) -> float:
                 x = (tiles[i // TILE, j, i % TILE] - term[2 * j + 1]) * term[2 * j]
                 base += min(abs(x), term[LIMIT]) ** 2
             base = base ** term[SHAPE]
+        elif term[FAMILY] == SERIES:
+            base = series.own(term, tiles[i // TILE], i % TILE)
         value += term[FACTOR] * base
     return value
 
@@ -260,7 +265,7 @@ def gram(form: Form, a: Floats, b: Floats) -> Floats:
 
 def level(form: Form) -> float | None:
     """Return K(x, x) if that is the same for every x."""
-    return None if POLYNOMIAL in form[:, FAMILY] else float(form[:, FACTOR].sum())
+    return None if form[:, FAMILY].max() >= POLYNOMIAL else float(form[:, FACTOR].sum())
 
 
 def diagonal(form: Form, points: Floats) -> Floats:

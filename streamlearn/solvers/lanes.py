@@ -18,14 +18,19 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import ConcreteTemplate, infer_global
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
+
+from streamlearn.solvers.jit import inlined
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Lanes = NDArray[np.float64]
 
 WIDTH = 8
+# Points are stored as tiles[i // TILE, feature, i % TILE], which a kernel reads straight through.
+TILE = 4 * WIDTH
+SCRATCH = 128 * (TILE + 1)
 
 
 def padded(n: int, multiple: int = WIDTH) -> int:
@@ -138,6 +143,28 @@ def _emit_below(builder: Any, a: Any, b: Any) -> Any:
     return builder.uitofp(builder.fcmp_ordered("<", a, b), _VECTOR)
 
 
+def scratch() -> Floats:
+    """Return SCRATCH floats on the caller's stack, so that threads never share them."""
+    return np.empty(SCRATCH)
+
+
+@type_callable(scratch)
+def _type_scratch(_: Any) -> Callable[[], Any]:
+    return lambda: _ARRAY
+
+
+@lower_builtin(scratch)
+def _lower_scratch(context: Any, builder: Any, *_: Any) -> Any:
+    array = context.make_array(_ARRAY)(context, builder)
+    data = cgutils.alloca_once(builder, ir.DoubleType(), SCRATCH)
+    data.align = 8 * WIDTH
+    size, step = (context.get_constant(types.intp, value) for value in (SCRATCH, 8))
+    context.populate_array(
+        array, data=data, shape=[size], strides=[step], itemsize=step, meminfo=None
+    )
+    return array._getvalue()
+
+
 def load(array: Floats, start: int) -> Lanes:
     return array[start : start + WIDTH].copy()
 
@@ -188,6 +215,11 @@ def two_to(whole: Lanes) -> Lanes:
 
 def exponent(positive: Lanes) -> Lanes:
     return np.frexp(positive)[1] - 1.0
+
+
+@inlined
+def within(values: Lanes, limit: float) -> Lanes:
+    return minimum(maximum(values, -limit), limit)
 
 
 _PAIRS = (_LANES, _LANES), (_LANES, types.float64), (types.float64, _LANES)

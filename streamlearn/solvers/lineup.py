@@ -1,8 +1,8 @@
 """Points in the order of a factor's rows, and the notes that are kept beside them."""
 
-from streamlearn.solvers.gram import TILE, to_tiles
+from streamlearn.solvers.gram import to_tiles
 from streamlearn.solvers.jit import inlined, inner
-from streamlearn.solvers.lanes import WIDTH, Floats, load, padded, store, zeros
+from streamlearn.solvers.lanes import TILE, WIDTH, Floats, load, padded, store, zeros
 
 
 def room_for(n: int) -> int:

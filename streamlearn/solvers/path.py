@@ -5,9 +5,8 @@ rows and the intercepts move so that the watched rows stay optimal. See docs/sol
 """
 
 from streamlearn.solvers import cholesky
-from streamlearn.solvers.gram import TILE
 from streamlearn.solvers.jit import hot_entry, inner
-from streamlearn.solvers.lanes import WIDTH, load, store
+from streamlearn.solvers.lanes import TILE, WIDTH, load, store
 from streamlearn.solvers.margin import RIDGE, drop, join
 from streamlearn.solvers.rows import column, place, residual
 from streamlearn.solvers.state import NO_SAMPLE, RHS, V0, V1, State

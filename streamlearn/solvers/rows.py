@@ -2,9 +2,10 @@
 
 import math
 
-from streamlearn.solvers.gram import TILE, kernel_row
+from streamlearn.solvers.gram import kernel_row
 from streamlearn.solvers.jit import entry, hot_entry, inner
 from streamlearn.solvers.lanes import (
+    TILE,
     WIDTH,
     Floats,
     highest,

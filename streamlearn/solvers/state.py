@@ -7,8 +7,8 @@ import numba
 import numpy as np
 
 from streamlearn.solvers import cholesky
-from streamlearn.solvers.gram import TILE, Form
-from streamlearn.solvers.lanes import WIDTH, Floats, Ints, padded, zeros
+from streamlearn.solvers.gram import Form
+from streamlearn.solvers.lanes import TILE, WIDTH, Floats, Ints, padded, zeros
 
 REAL, BIAS, PRIOR = KINDS = range(3)
 NO_SAMPLE = -1

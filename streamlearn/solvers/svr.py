@@ -10,9 +10,9 @@ from streamlearn.errors import MemoryLimitError, SolverError
 from streamlearn.solvers import approach, gram, path, state
 from streamlearn.solvers.exchange import Recipe, drive_all, exchange, write_all
 from streamlearn.solvers.expansion import Expansion
-from streamlearn.solvers.gram import TILE, Form
+from streamlearn.solvers.gram import Form
 from streamlearn.solvers.intercepts import midpoints
-from streamlearn.solvers.lanes import Floats, Ints, padded
+from streamlearn.solvers.lanes import TILE, Floats, Ints, padded
 from streamlearn.solvers.margin import fill_columns, join_all
 from streamlearn.solvers.rows import ROUNDING, subtract_columns, survey
 from streamlearn.solvers.state import BIAS, KINDS, NO_SAMPLE, PRIOR, REAL, Kernels, State

@@ -70,10 +70,13 @@ def _log_likelihood(t: Floats, u: Floats, K: Floats, noise: float) -> float:
     return float(-(t @ np.linalg.solve(A, t) + np.linalg.slogdet(A)[1]) / 2)
 
 
-def average(mode: Surrogate, source: Surrogate, points: Floats, span: float) -> Average:
+def average(
+    mode: Surrogate, source: Surrogate, zero: float, points: Floats, span: float
+) -> Average:
     """Average on the data of `mode`. Predictions are compared at and between `points`.
 
-    `source` is the prior's surrogate, and `span` the truth's spread in the units of the data.
+    `source` is the prior's surrogate, and `zero` the prior's 0 in its units. `span` is the truth's
+    spread in the units of the data.
     """
     probes = np.r_[points, (points + np.roll(points, 1, axis=0)) / 2]
     X, t, w, u = mode.data
@@ -82,7 +85,7 @@ def average(mode: Surrogate, source: Surrogate, points: Floats, span: float) -> 
         return Average(mode.slope, mode.noise, mode.terms, probes, mode.mean(probes), 0.0)
 
     # Each shape gets a spread of 1 over all the samples, as the real ones may lie close together.
-    options = [*shapes(mode, source, points)]
+    options = [*shapes(mode, source, zero, points)]
     covariances = [shape.kernel.covariance(columns) for shape in options]
     variance = np.array([k.diagonal(points).mean() - k(points, points).mean() for k in covariances])
     variance[variance < 1e-9] = 1

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from streamlearn.kernels import RBF, Linear, Matern, Polynomial
+from streamlearn.checks import LARGEST
+from streamlearn.kernels import RBF, Legendre, Linear, Matern, Polynomial
 from streamlearn.solvers.lanes import Floats
 from streamlearn.solvers.table import W, Y, Z
 from streamlearn.tuning.averaging import average
@@ -80,7 +81,18 @@ class _Space:
         kernel, signal = summed([(self._kernel(k), variance) for k, variance in terms])
         return Process(kernel, unit * signal, unit * noise)
 
+    def _series(self, kernel: Legendre) -> Legendre:
+        degrees, ranges = {}, {}
+        for place, ends in kernel.ranges.items():
+            j = np.flatnonzero(self._varies)[int(place)]
+            degrees[self._names[j]] = kernel.degrees[place]
+            own = self._centre[j] + self._spread[j] * np.array(ends)
+            ranges[self._names[j]] = own.clip(-LARGEST, LARGEST)
+        return Legendre(degrees, kernel.weights, ranges)
+
     def _kernel(self, kernel: Any) -> Any:
+        if isinstance(kernel, Legendre):
+            return self._series(kernel)
         lengths = np.full(len(self._names), np.inf)
         lengths[self._varies] = self._spread[self._varies] * kernel.length_scale
         given = {"length_scale": lengths, "centre": self._centre}
@@ -122,7 +134,8 @@ def estimate(names: Sequence[str], table: Floats, for_svr: bool) -> Estimate:
     if not len(priors):
         return Estimate(truth, truth._replace(signal=truth.signal / 3), truth.noise, 1.0, tied)
 
-    guessed = np.median(priors[:, Z]) + z_unit * source.mean(space.points(reals))
+    middle = float(np.median(priors[:, Z]))
+    guessed = middle + z_unit * source.mean(space.points(reals))
     z = np.where(np.isnan(reals[:, Z]), guessed, reals[:, Z])
     doubted, seen = len(reals) >= _FEWEST_TO_DOUBT, _spread(z)
     start = _first_scale(unit, seen, z_unit) if doubted and seen else 1.0
@@ -132,7 +145,7 @@ def estimate(names: Sequence[str], table: Floats, for_svr: bool) -> Estimate:
     mode, evidence = screen(_ANY, gaps, robust=for_svr)
     # A few real samples may miss most of the truth's range; the prior shows by how much.
     span = min(max(z_unit / (seen or z_unit), 1 / _MOST_SPAN), _MOST_SPAN)
-    bias = average(mode, source, space.points(some(table, _PROBES)), span)
+    bias = average(mode, source, -middle / z_unit, space.points(some(table, _PROBES)), span)
     scale, no_use = start + bias.slope * unit / least, _NO_USE * unit / z_unit
     evidence += max(bias.gain, 0) + _ODDS_OF_USE + _ODDS_UNSEEN * math.log(max(span, 1))
     if doubted and (scale <= no_use or evidence < plain.evidence):

@@ -13,7 +13,7 @@ from streamlearn.tuning.shapes import Shape
 
 # The first matrices, and the places that are kept for them. Those of shapes follow.
 NOISE, SLOPE, SHAPES = range(3)
-_COUNTS = 0.24, 0.68, 0.04, 0.025, 0.015  # the chance of no shape, of one, and so on
+_COUNTS = 0.22, 0.68, 0.05, 0.033, 0.017  # the chance of no shape, of one, and so on
 MOST_SHAPES = len(_COUNTS) - 1
 _SLOPED = 0.25, 0.8  # the chance that the prior's scale is wrong, with no shape and with some
 # Sizes are log-normal, and a shape's grows with the noise, as in `Target.sizes`.
