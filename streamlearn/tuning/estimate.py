@@ -20,8 +20,8 @@ _CURVED = RBF(), Matern(nu=2.5)
 _ANY = *_CURVED, Linear()
 MOST_ROWS = 300  # of each kind; a fit's time grows with their cube
 _FEWEST_TO_DOUBT = 5  # real samples, before the prior may be scaled or found useless
-# Sizes in f of the prior's kernel and of g's. As f = z − g, a tight f would also shrink g.
-_ROOM, _ROOM_FOR_BIAS = 2.5, 4.0
+# The size in f of the prior's kernel, and of g's. As f = z − g, a tight f would also shrink g.
+_ROOM = 4.0
 # The logarithm of the odds that a prior is of use, and what is added for each unit of log `span`.
 _ODDS_OF_USE, _ODDS_UNSEEN = 1.0, 4.0
 _MOST_SPAN = 5.0  # the truth's spread, over that of the measurements
@@ -158,7 +158,10 @@ def estimate(names: Sequence[str], table: Floats, for_svr: bool) -> Estimate:
     g = space.process(terms, bias.noise, unit)._replace(tube=tube)
     prior_noise = scale * z_unit * source.noise
     if tied:
-        terms = times(source.terms, _ROOM * scale * z_unit / unit) + times(terms, _ROOM_FOR_BIAS)
+        own = times(source.terms, _ROOM * scale * z_unit / unit)
+        # A part that outgrew the prior's would raise the condition, which costs the prior's fit.
+        room = min(max(summed(own)[1] / summed(terms)[1], 1), _ROOM)
+        terms = own + times(terms, room)
         noise = math.hypot(bias.noise, prior_noise / unit)
         truth = space.process(terms, noise, unit)._replace(tube=tube)
     return Estimate(truth, g, prior_noise, scale, tied)
