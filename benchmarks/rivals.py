@@ -85,9 +85,11 @@ def accuracy(name: str) -> tuple[list[float], list[float]]:
     """Return a task's errors, and its ratios."""
     (task,) = (task for task in DEVELOPED_ON + KEPT_ASIDE if task.name == name)
     with one_thread():
-        methods = tuned, co_kriging, plain, less_mean_bias, untuned, scikit_learn
-        ours, theirs, alone, *_ = errors = [median(method, task)[0] for method in methods]
-        few = [median(method, task, FEW_SPLITS)[0] for method in (tuned, default_co_kriging)]
+        own = [trial(tuned, task, seed)[0] for seed in range(SPLITS)]
+        others = co_kriging, plain, less_mean_bias, untuned, scikit_learn
+        errors = [float(np.median(own)), *(median(method, task)[0] for method in others)]
+        ours, theirs, alone, *_ = errors
+        few = np.median(own[:FEW_SPLITS]), median(default_co_kriging, task, FEW_SPLITS)[0]
         harmed = [median(method, task, outliers=True)[0] for method in (tuned, co_kriging)]
         misled = median(tuned, task, useless=True)[0]
     return errors, [ours / theirs, few[0] / few[1], harmed[0] / harmed[1], misled / alone]

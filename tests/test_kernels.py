@@ -3,17 +3,37 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import eval_legendre
 from sklearn.gaussian_process import kernels as theirs
 from sklearn.metrics.pairwise import polynomial_kernel
 from support import assert_same, wave
 
-from streamlearn import RBF, SVR, InputError, Linear, Matern, Polynomial, RationalQuadratic
+from streamlearn import (
+    RBF,
+    SVR,
+    InputError,
+    Legendre,
+    Linear,
+    Matern,
+    Polynomial,
+    RationalQuadratic,
+)
 from streamlearn.kernels import Columns
 from streamlearn.solvers.gram import diagonal, gram
 from streamlearn.solvers.statistics import Statistics
 
 COLUMNS = Columns(["0", "1", "2"], np.ones(3), np.zeros(3))
 SCALES = [0.5, 2.0, 7.0]
+DEGREES = {"2": [0, 1, 5, 2, 5], "0": [3, 0, 2, 7, 2]}
+ROWS = np.sin(np.arange(15)).reshape(3, 5)
+
+
+def series(weights):
+    def polynomials(x):
+        u, v = np.clip([(x[:, 2:] - 1) / 2, x[:, :1]], -1, 1)
+        return (eval_legendre(DEGREES["2"], u) * eval_legendre(DEGREES["0"], v)) @ weights.T
+
+    return lambda a, b: polynomials(a) @ polynomials(b).T
 
 
 @pytest.mark.parametrize(
@@ -29,6 +49,11 @@ SCALES = [0.5, 2.0, 7.0]
             Polynomial(3, 2, offset=0.5, limit=0.4),
             lambda a, b: polynomial_kernel(*(x.clip(-0.8, 0.8) for x in (a, b)), 3, 0.25, 0.5),
         ),
+        (Legendre(DEGREES, ROWS, {"2": (-1, 3)}), series(ROWS)),
+        (
+            2 * Legendre(DEGREES, ROWS[1], {"2": (-1, 3)}) + RBF(0.3),
+            lambda a, b: 2 * series(np.diag(ROWS[1]))(a, b) + theirs.RBF(0.3)(a, b),
+        ),
         (3 * RBF(0.3), 3 * theirs.RBF(0.3)),
         (
             Matern(SCALES) + 2 * (RBF(0.3) + 5 * Polynomial(2, 1)),
@@ -37,7 +62,7 @@ SCALES = [0.5, 2.0, 7.0]
     ],
     ids=lambda value: type(value).__name__,
 )
-def test_values_match_scikit_learn(ours, reference):
+def test_values_match_scikit_learn_and_scipy(ours, reference):
     a, b = wave(70, 3)[0], wave(45, 3, seed=1)[0]
     form = ours.form(COLUMNS)
     np.testing.assert_allclose(gram(form, a, b), reference(a, b), rtol=1e-13, atol=1e-14)
@@ -48,6 +73,24 @@ def test_values_match_scikit_learn(ours, reference):
 def test_distances_that_overflow_give_zero(kernel):
     values = gram(kernel.form(COLUMNS), np.full((1, 3), 1e100), np.full((1, 3), -1e100))
     assert 0 <= values[0, 0] < 1e-50
+
+
+def test_a_series_of_the_most_products_is_accurate():
+    x = wave(70, 3)[0] / 2
+    values = eval_legendre(127, x[:, 1].clip(-1, 1))
+    found = gram(Legendre({1: [127]}, [1]).form(COLUMNS), x, x)
+    np.testing.assert_allclose(found, np.outer(values, values), atol=1e-13)
+
+
+def test_a_series_takes_an_unseen_sparse_feature_as_zero():
+    kernel = Legendre({"a": [1, 2, 0], "b": [2, 1, 1]}, ROWS[:, :3], {"b": (-1, 4)})
+    sparse, dense = SVR(kernel, C=10, sparse=True), SVR(kernel, C=10)
+    for a in (-0.9, -0.2, 0.4, 0.8):
+        sparse.learn_one({"a": a}, a**2)
+        dense.learn_one({"a": a, "b": 0}, a**2)
+    assert sparse.predict_one({"a": 0.5}) == pytest.approx(dense.predict_one({"a": 0.5, "b": 0}))
+    x = {"a": 0.5, "b": 3}
+    assert sparse.predict_one(x) == pytest.approx(dense.predict_one(x))
 
 
 def test_length_scales_go_by_name():
@@ -65,6 +108,18 @@ def test_length_scales_go_by_name():
         (lambda: RBF("1"), "length_scale must be a finite number"),
         (lambda: Matern(nu=2), "nu must be"),
         (lambda: Polynomial(1.5), "degree must be a whole number"),
+        (lambda: Legendre([1, 2], [1, 1]), "degrees must be a dict"),
+        (lambda: Legendre({"a": 1}, [1]), "degrees must hold a list"),
+        (lambda: Legendre({"a": [-1]}, [1]), "degrees must be a whole number from 0"),
+        (lambda: Legendre({}, [1]), "one number for each product"),
+        (lambda: Legendre({"a": [1, 2]}, [[1, 2], [3]]), "one number for each product"),
+        (lambda: Legendre({"a": [1, 2]}, [1, [2, 3]]), "one number for each product"),
+        (lambda: Legendre({"a": [1]}, [math.nan]), "weights must be a finite number"),
+        (lambda: Legendre({"a": [10**30]}, [1]), "at most 128 products"),
+        (lambda: Legendre({"a": [100, 0], "b": [0, 100]}, [1, 1]), "at most 128 products"),
+        (lambda: Legendre({"a": [1]}, [1], {"b": (0, 1)}), "for features in degrees"),
+        (lambda: Legendre({"a": [1]}, [1], {"a": (1, 1)}), "range of 'a' must be above 0"),
+        (lambda: SVR(Legendre({"z": [1]}, [1])).learn_one({"a": 1}, 0), "unknown feature 'z'"),
         (lambda: SVR(RBF([1, 2])).learn_one({"a": 1, "b": 2}, 0), "give a dict"),
         (lambda: SVR(RBF([1, 2])).learn_one([1, 2, 3], 0), "no value for feature '2'"),
         (lambda: SVR(RBF({"a": 1, "z": 1})).learn_one({"a": 1}, 0), "unknown feature 'z'"),

@@ -15,10 +15,12 @@ from streamlearn import (
     Polynomial,
     Predict,
     PriorSVR,
+    load,
     tune,
 )
 from streamlearn.registry import LEARNERS, from_config
 from streamlearn.tuning import averaging, posterior
+from streamlearn.tuning.projection import Projection
 from streamlearn.tuning.shapes import Shape
 from streamlearn.tuning.surrogate import Data, Surrogate, standard
 
@@ -176,7 +178,7 @@ def test_the_average_equals_a_weighted_sum_over_gaussian_processes_drawn_from_th
     sizes = filled * 2 * np.array([0.5, 1])[which] * np.exp(rng.normal(size=(n, 4)) + 0.6 * noisy)
     variances = np.array([(sizes**2 * (which == k)).sum(axis=1) for k in (0, 1)]).T
     slope = (rng.random(n) < np.where(filled[:, 0], 0.8, 0.25)) * (
-        1.3 * np.exp(rng.normal(size=n))
+        0.9 * np.exp(rng.normal(size=n))
     ) ** 2
     covariance = np.tensordot(variances, K, 1) + 1e4
     A = covariance[:, :7] + slope[:, None, None] * np.outer(u, u)
@@ -214,6 +216,46 @@ def test_a_simple_bias_is_learnt_nearly_as_well_as_if_its_form_were_known(slope,
         errors.append(tune(model).predict_many(x, prior=z) - truth)
     least_squares = 0.1 * np.sqrt(unknowns / 20)  # its expected error, given the form
     assert np.sqrt(np.mean(np.square(errors))) < 1.5 * least_squares
+
+
+def hills(x):
+    return np.sin(4 * x[:, 0]) * np.cos(3 * x[:, 1]) + np.cos(5 * x[:, 1])
+
+
+FAULTS = {
+    "shifted": lambda x: hills(x + np.array([0.08, -0.05])),
+    "stretched": lambda x: hills(x * [0.9, 1.1]),
+    "a term halved": lambda x: hills(x) - np.cos(5 * x[:, 1]) / 2,
+}
+
+
+@pytest.mark.parametrize("learner", [TUNABLE["PriorSVR"], TUNABLE["PriorGP"]])
+@pytest.mark.parametrize("simulator", FAULTS.values(), ids=FAULTS)
+def test_a_bias_as_rough_as_the_truth_is_learnt_from_the_priors_own_shape(
+    learner, simulator, tmp_path
+):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1, 1, (500, 2))
+    y = np.where(np.arange(200) < 15, hills(x[:200]) + rng.normal(0, 0.02, 200), np.nan)
+    model, far = learner(window=40), 1e3 * x + [5e4, 0]
+    model.learn_many(far[:200], y, prior=simulator(x[:200]))
+    tuned = tune(model)
+    assert np.std(tuned.predict_many(far) - hills(x)) < np.std(simulator(x) - hills(x)) / 4
+    tuned.save(tmp_path / "tuned.slm")
+    assert load(tmp_path / "tuned.slm").config == tuned.config
+    assert_same(tuned, tuned.to_batch(), far)
+    tuned.learn_many(far[:60] * np.geomspace(1, 1e6, 60)[:, None], Y[:60], prior=Z[:60])
+    assert_exact(tuned)
+
+
+def test_a_projection_spans_the_polynomials_that_it_is_given():
+    projection = Projection(X[:100], [1, 0], np.array([0.6, 0.4]))
+    a, b = projection.points.T
+    values = np.c_[a**3 * b, a - b**2]
+    K = projection.spanned(values).covariance(standard(2))(X[:100], X[:100])
+    values, centring = values[:100], np.eye(100) - 1 / 100
+    found, expected = (centring @ k @ centring for k in (K, values @ values.T))
+    assert found / found.trace() == pytest.approx(expected / expected.trace(), abs=1e-3)
 
 
 def test_leave_one_out_equals_batch_fits_without_each_sample():

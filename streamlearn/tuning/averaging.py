@@ -11,14 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import null_space
+from scipy.special import rel_entr
 
 from streamlearn.solvers.lanes import Floats
 from streamlearn.tuning.posterior import MOST_SHAPES, NOISE, SHAPES, SLOPE, draw
 from streamlearn.tuning.shapes import shapes
-from streamlearn.tuning.surrogate import Surrogate, Terms, standard
+from streamlearn.tuning.surrogate import Surrogate, Terms, standard, times
 
 _MOST_ROWS = 100  # past this, the likeliest settings are no longer chance
 _CANDIDATES = 16
+_SPACING = 30  # of the draws whose likelihood is looked at
+_MOST_SIGNAL = 6.0  # of a shape's kernel, in the truth's spreads. More raises the condition.
 _TIE = 0.02  # how much a shape's probability counts in choosing it, against squared distance
 _LEAST_GAIN = 0.03  # in squared distance, for one more shape. The unit is the variance of a mean.
 
@@ -29,13 +32,22 @@ class Average(NamedTuple):
     terms: Terms
     probes: Floats
     mean: Floats  # of t less its multiple of u, at the probes
-    gain: float  # in log evidence, of these terms over the mode
+    gain: float  # in log evidence, of the average over the mode
 
 
 def _nearest(
-    t: Floats, K: Floats, to_probes: Floats, mean: Floats, noise: float, chance: Floats
+    t: Floats,
+    K: Floats,
+    to_probes: Floats,
+    mean: Floats,
+    noise: float,
+    chance: Floats,
+    most: Floats,
 ) -> dict[int, float]:
-    """Return the variances of a few shapes, chosen one by one, that predict nearly `mean`."""
+    """Return the variances of a few shapes, chosen one by one, that predict nearly `mean`.
+
+    `most` bounds each one's.
+    """
     grid = np.exp(2 * np.arange(math.log(noise) - 2, max(math.log(noise), 0) + 4, 0.4))
     candidates = np.argsort(-chance, kind="stable")[:_CANDIDATES].tolist()
 
@@ -49,7 +61,8 @@ def _nearest(
             # A needlessly large size would only raise the learner's condition.
             bulk = np.log1p((sum(chosen.values()) + grid) / noise**2)
             doubt = bulk / 4 - np.log(chance[[*chosen, k]] + 1e-4).sum()
-            losses.append((off**2).mean(axis=1) * len(t) / noise**2 + _TIE * doubt)
+            loss = (off**2).mean(axis=1) * len(t) / noise**2 + _TIE * doubt
+            losses.append(np.where(grid <= max(most[k], grid[0]), loss, np.inf))
         i, j = divmod(int(np.argmin(losses)), len(grid))
         return losses[i][j], chosen | {among[i]: float(grid[j])}
 
@@ -65,8 +78,8 @@ def _nearest(
     return best
 
 
-def _log_likelihood(t: Floats, u: Floats, K: Floats, noise: float) -> float:
-    A = K + np.outer(u, u) + noise**2 * np.eye(len(t))
+def _log_likelihood(t: Floats, variances: Floats, matrices: Floats) -> float:
+    A = np.tensordot(variances, matrices, 1)
     return float(-(t @ np.linalg.solve(A, t) + np.linalg.slogdet(A)[1]) / 2)
 
 
@@ -99,11 +112,25 @@ def average(
     weights, chance = drawn.T @ alphas / len(drawn), (drawn[:, SHAPES:] > 0).mean(axis=0)
     slope, noise = float(b @ weights[SLOPE]), math.exp(np.log(drawn[:, NOISE]).mean() / 2)
     mean = np.einsum("kpi,ki->p", to_probes, weights[SHAPES:])
-    chosen = _nearest(a - slope * b, K, to_probes, mean, noise, chance)
+    most = (_MOST_SIGNAL * span) ** 2 * variance
+    chosen = _nearest(a - slope * b, K, to_probes, mean, noise, chance, most)
     terms = [(options[k].kernel, size / variance[k]) for k, size in chosen.items()]
 
-    total = sum(shape.odds for shape in options)
-    gain = _log_likelihood(a, b, np.tensordot([*chosen.values()], K[[*chosen]], 1), noise)
-    gain += sum(math.log(options[k].odds / total) for k in chosen) - mode.log_prior
-    gain -= _log_likelihood(a, b, basis.T @ mode.covariance(X) @ basis, mode.noise)
+    # A typical draw's likelihood, less the price of having narrowed down its shapes.
+    matrices, odds = np.array([np.eye(n - 1), np.outer(b, b), *K]), [s.odds for s in options]
+    typical = np.median([_log_likelihood(a, row, matrices) for row in drawn[::_SPACING]])
+    gain = typical - rel_entr(chance, np.divide(odds, sum(odds))).sum() - mode.log_prior
+    matrices[SHAPES] = basis.T @ mode.covariance(X) @ basis
+    gain -= _log_likelihood(a, np.array([mode.noise**2, 1, 1]), matrices[: SHAPES + 1])
     return Average(slope, noise, terms, probes, mean + share @ (t - slope * u), gain)
+
+
+def hedged(found: Average, chance: float, other: Surrogate, slope: float, level: float) -> Average:
+    """Mix in the rival account, that t = level + slope·u + `other`. `found` has this chance."""
+    rest = 1 - chance
+    return found._replace(
+        slope=chance * found.slope + rest * slope,
+        noise=found.noise**chance * other.noise**rest,
+        terms=times(found.terms, math.sqrt(chance)) + times(other.terms, math.sqrt(rest)),
+        mean=chance * found.mean + rest * (level + other.mean(found.probes)),
+    )

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
+from scipy.special import expit
 
 from streamlearn.checks import LARGEST
 from streamlearn.kernels import RBF, Legendre, Linear, Matern, Polynomial
 from streamlearn.solvers.lanes import Floats
 from streamlearn.solvers.table import W, Y, Z
-from streamlearn.tuning.averaging import average
+from streamlearn.tuning.averaging import average, hedged
 from streamlearn.tuning.matching import TUBE, match
 from streamlearn.tuning.screening import enriched, screen
 from streamlearn.tuning.surrogate import Data, Terms, summed, times
@@ -23,7 +24,8 @@ _FEWEST_TO_DOUBT = 5  # real samples, before the prior may be scaled or found us
 # The size in f of the prior's kernel, and of g's. As f = z − g, a tight f would also shrink g.
 _ROOM = 4.0
 # The logarithm of the odds that a prior is of use, and what is added for each unit of log `span`.
-_ODDS_OF_USE, _ODDS_UNSEEN = 1.0, 4.0
+_ODDS_OF_USE, _ODDS_UNSEEN = -1.0, 4.0
+_LEAST_CHANCE, _MOST_CHANCE = 0.2, 0.8  # of use; between them, the two accounts are mixed
 _MOST_SPAN = 5.0  # the truth's spread, over that of the measurements
 _MOST_GROWTH = 100.0  # of a polynomial kernel, beyond the samples
 _OTHER_UNITS = 30.0
@@ -148,10 +150,15 @@ def estimate(names: Sequence[str], table: Floats, for_svr: bool) -> Estimate:
     bias = average(mode, source, -middle / z_unit, space.points(some(table, _PROBES)), span)
     scale, no_use = start + bias.slope * unit / least, _NO_USE * unit / z_unit
     evidence += max(bias.gain, 0) + _ODDS_OF_USE + _ODDS_UNSEEN * math.log(max(span, 1))
-    if doubted and (scale <= no_use or evidence < plain.evidence):
+    chance = float(expit(evidence - plain.evidence)) if doubted else 1.0
+    if doubted and (chance * scale <= no_use or chance < _LEAST_CHANCE):
         # With next to no prior, f = −g; tied by prior samples, each bears half the cost.
         half = truth._replace(signal=truth.signal * math.sqrt(1 + tied))
         return Estimate(half, half, truth.noise / 10, no_use, tied)
+    if chance < _MOST_CHANCE:
+        ignored = -start * least / unit  # the slope that takes the prior out again
+        level = np.median(gaps.t - ignored * gaps.u)
+        bias, scale = hedged(bias, chance, plain.surrogate, ignored, level), chance * scale
 
     gain, tube = match(bias, gaps) if for_svr else (1.0, TUBE)
     terms = times(bias.terms, math.sqrt(gain))
@@ -160,8 +167,8 @@ def estimate(names: Sequence[str], table: Floats, for_svr: bool) -> Estimate:
     if tied:
         own = times(source.terms, _ROOM * scale * z_unit / unit)
         # A part that outgrew the prior's would raise the condition, which costs the prior's fit.
-        room = min(max(summed(own)[1] / summed(terms)[1], 1), _ROOM)
-        terms = own + times(terms, room)
+        room = max(summed(own)[1], _ROOM) / summed(terms)[1]
+        terms = own + times(terms, min(max(room, 1), _ROOM))
         noise = math.hypot(bias.noise, prior_noise / unit)
         truth = space.process(terms, noise, unit)._replace(tube=tube)
     return Estimate(truth, g, prior_noise, scale, tied)

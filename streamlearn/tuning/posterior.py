@@ -17,7 +17,7 @@ _COUNTS = 0.22, 0.68, 0.05, 0.033, 0.017  # the chance of no shape, of one, and 
 MOST_SHAPES = len(_COUNTS) - 1
 _SLOPED = 0.25, 0.8  # the chance that the prior's scale is wrong, with no shape and with some
 # Sizes are log-normal, and a shape's grows with the noise, as in `Target.sizes`.
-_USUAL_NOISE, _NOISE_DOUBT, _USUAL_SLOPE, _SIZE_DOUBT, _WITH_NOISE = 0.065, 1.2, 1.3, 1.0, 0.6
+_USUAL_NOISE, _NOISE_DOUBT, _USUAL_SLOPE, _SIZE_DOUBT, _WITH_NOISE = 0.065, 1.2, 0.9, 1.0, 0.6
 
 _STEPS, _DRAWS, _UNSETTLED = 60_000, 1200, 120
 _FILLING = 0.8  # the share of the moves to a slope's or shape's place that put one there

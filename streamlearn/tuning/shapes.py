@@ -49,9 +49,9 @@ def shapes(mode: Surrogate, source: Surrogate, zero: float, points: Floats) -> I
     alone, even, relevance = np.eye(d), np.full(d, 1 / d), _relevance(source, points)
     ranked = np.argsort(mode.logs[:d], kind="stable")
     for j in ranked[:_STRAIGHT]:
-        yield Shape(Linear(_lengths(alone[j])), 0.9 / d, 1.8)
+        yield Shape(Linear(_lengths(alone[j])), 1.3 / d, 1.5)
     for shares in (even, relevance):
-        yield Shape(Linear(_lengths(shares)), 0.12, 1.0)
+        yield Shape(Linear(_lengths(shares)), 0.12, 0.8)
         yield from _curves(shares, 0.05, 0.5)
     yield Shape(Polynomial(2, _lengths(relevance)), 0.016, 1.1)
 
