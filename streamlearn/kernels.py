@@ -198,8 +198,21 @@ class _DotProduct(Kernel, frozen=True):
         if self.limit is not None:
             force_setattr(self, "limit", checks.positive(self.limit, "limit"))
 
+    def _absent(self: Any, columns: Columns) -> Columns:
+        """Return the sparse features that have a centre, but are 0 in every sample."""
+        named = self.centre.keys() - set(columns.names) if isinstance(self.centre, dict) else ()
+        return Columns(sorted(named), *np.zeros((2, len(named))))
+
+    def resolved(self, columns: Columns) -> Self:
+        return Kernel.resolved(self, columns.with_zeros(self._absent(columns).names))
+
     def terms(self: Any, columns: Columns) -> list[gram.Term]:
-        return [term._replace(limit=self.limit or math.inf) for term in Kernel.terms(self, columns)]
+        (term,), limit = Kernel.terms(self, columns), self.limit or math.inf
+        if (absent := self._absent(columns)).names:
+            values = self.values(absent)
+            scaled = np.minimum(np.abs(values["centre"] / values["length_scale"]), limit)
+            term = term._replace(offset=term.offset + scaled @ scaled)
+        return [term._replace(limit=limit)]
 
 
 class Linear(_DotProduct, frozen=True):

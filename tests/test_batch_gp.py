@@ -19,6 +19,7 @@ from streamlearn import (
     RBF,
     Custom,
     InputError,
+    Legendre,
     Linear,
     Matern,
     Periodic,
@@ -222,6 +223,7 @@ def assert_gradient(model, fit):
         (RationalQuadratic(0.7, 2), 2),
         (2 * Periodic(1.2, [1.5, 2.5]) * RBF(2) + Linear([2, 3]), 7),
         (Polynomial(3, [2, 3]) + RBF(0.5), 3),
+        (Legendre({0: [1, 3], 1: [2, 0]}, [1, 2]) * RBF(2) + 2 * Legendre({1: [1]}, [1]), 2),
         (Custom(laplacian, (1.5, 0.7)), 2),
     ],
 )

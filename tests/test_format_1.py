@@ -6,11 +6,29 @@ import numpy as np
 import pytest
 from support import ROOT, outputs
 
-from streamlearn import Label, load
+from streamlearn import (
+    RBF,
+    Label,
+    Legendre,
+    Linear,
+    Matern,
+    Periodic,
+    Polynomial,
+    RationalQuadratic,
+    load,
+)
 from streamlearn.registry import LEARNERS
 
 FOLDER = ROOT / "tests" / "format_1"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text("utf-8"))
+EVERY_KERNEL = (
+    RBF({"a": 2, "b": np.inf}) * Periodic(2, {"a": 3, "b": 5})
+    + 0.5 * Matern(2, 2.5)
+    + RationalQuadratic(alpha=2) * Linear(limit=1)
+    + Polynomial(3, 4, 0.5, {"a": 0, "b": 1})
+    + Legendre({"a": [1, 3], "b": [2, 0]}, [[1, 0.5], [0, 2]], {"a": (-2, 1)})
+    + Legendre({"b": [1, 2]}, [1, 0.5])
+)
 
 
 @pytest.mark.parametrize("name", LEARNERS)
@@ -22,6 +40,12 @@ def test_a_learners_file(name):
     np.testing.assert_allclose(outputs(model, EXPECTED["queries"]), expected["outputs"], atol=1e-6)
     model.apply([Label("waits", "hot" if model.classifies else 1.0)])
     assert model.n_samples == 13
+
+
+def test_a_file_with_every_kernel():
+    model = load(FOLDER / "kernels.slm")
+    assert model.kernel == EVERY_KERNEL
+    np.testing.assert_allclose(outputs(model, EXPECTED["queries"]), EXPECTED["kernels"], atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["Models.slm", "state"])

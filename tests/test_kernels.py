@@ -6,11 +6,12 @@ import pytest
 from scipy.special import eval_legendre
 from sklearn.gaussian_process import kernels as theirs
 from sklearn.metrics.pairwise import polynomial_kernel
-from support import assert_same, wave
+from support import assert_exact, assert_same, wave
 
 from streamlearn import (
     RBF,
     SVR,
+    GaussianProcess,
     InputError,
     Legendre,
     Linear,
@@ -82,15 +83,27 @@ def test_a_series_of_the_most_products_is_accurate():
     np.testing.assert_allclose(found, np.outer(values, values), atol=1e-13)
 
 
-def test_a_series_takes_an_unseen_sparse_feature_as_zero():
-    kernel = Legendre({"a": [1, 2, 0], "b": [2, 1, 1]}, ROWS[:, :3], {"b": (-1, 4)})
-    sparse, dense = SVR(kernel, C=10, sparse=True), SVR(kernel, C=10)
+@pytest.mark.parametrize("seen", [False, True], ids=["unseen", "forgotten"])
+@pytest.mark.parametrize("learner", [SVR, GaussianProcess])
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        Legendre({"a": [1, 2, 0], "b": [2, 1, 1]}, ROWS[:, :3], {"b": (-1, 4)}),
+        Polynomial(3, {"a": 2, "b": 1}, centre={"a": 0, "b": 2}, limit=1.5),
+    ],
+    ids=lambda kernel: type(kernel).__name__,
+)
+def test_a_sparse_feature_that_no_sample_has_counts_as_zero(kernel, learner, seen):
+    sparse, dense = learner(kernel, window=4, sparse=True), learner(kernel)
+    if seen:
+        sparse.learn_one({"b": 1}, 0)
     for a in (-0.9, -0.2, 0.4, 0.8):
         sparse.learn_one({"a": a}, a**2)
         dense.learn_one({"a": a, "b": 0}, a**2)
     assert sparse.predict_one({"a": 0.5}) == pytest.approx(dense.predict_one({"a": 0.5, "b": 0}))
     x = {"a": 0.5, "b": 3}
     assert sparse.predict_one(x) == pytest.approx(dense.predict_one(x))
+    assert_exact(sparse)
 
 
 def test_length_scales_go_by_name():

@@ -21,6 +21,7 @@ from streamlearn import (
     KernelLMS,
     KernelPerceptron,
     Label,
+    Legendre,
     Linear,
     Models,
     Polynomial,
@@ -186,7 +187,11 @@ def test_the_kernel_perceptron_is_the_plain_rule_within_its_budget():
     np.testing.assert_allclose(model.decision_many(X), K @ alpha, atol=1e-12)
 
 
-@pytest.mark.parametrize("kernel", [None, Polynomial(5)], ids=["RBF", "Polynomial"])
+@pytest.mark.parametrize(
+    "kernel",
+    [None, Polynomial(5), RBF() + Legendre({0: [1, 3]}, [1, 1])],
+    ids=["RBF", "Polynomial", "Legendre"],
+)
 def test_a_small_budget_keeps_what_was_learnt(kernel):
     points, y, _ = wave(20_000, seed=1)
     model = KernelLMS(kernel, budget=50)

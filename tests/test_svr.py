@@ -17,6 +17,7 @@ from streamlearn import (
     Add,
     ConditionWarning,
     InputError,
+    Legendre,
     Linear,
     Matern,
     Polynomial,
@@ -32,6 +33,7 @@ from streamlearn.solvers import path, svr
 def kernels(unit):
     fixed = [RBF(unit), RBF(0.3 * unit), Linear(unit), Matern(unit, 0.5), Polynomial(2, 2 * unit)]
     fixed.append(RBF(unit) + 0.1 * Linear(unit))
+    fixed.append(RBF(unit) + Legendre({0: [1, 4]}, [[1, 0.5]], {0: (-unit, 2 * unit)}))
     automatic = [Matern(nu=2.5), RationalQuadratic(), Linear(), Polynomial(), 3 * RBF() + Linear()]
     return st.sampled_from(fixed + automatic)
 

@@ -137,6 +137,12 @@ def test_a_composed_kernel_keeps_its_form():
     assert tune(model).predict_one([11.5]) == pytest.approx(1.3, abs=0.05)
 
 
+def test_a_composed_kernel_may_name_a_sparse_feature_that_no_sample_has():
+    model = GaussianProcess(RBF() * Linear({"t": 1, "b": 1}, {"t": 0, "b": 1}), sparse=True)
+    model.learn_many({"t": X[:30, 0]}, np.sin(X[:30, 0]))
+    assert tune(model).predict_one({"t": 0.5}) == pytest.approx(np.sin(0.5), abs=0.01)
+
+
 def test_what_cannot_be_tuned_is_refused():
     with pytest.raises(InputError, match="no samples"):
         tune(SVR())

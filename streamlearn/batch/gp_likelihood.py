@@ -118,6 +118,8 @@ class Search:
                 bounds = math.log(_LEAST_NOISE * sizes[name] / start), None
             elif name == "signal":
                 bounds = -_REACH, _SIGNAL_REACH
+            if isinstance(start, dict):
+                start = {feature: start[feature] for feature in known.names}
             count = (
                 1 if isinstance(start, float) or (is_length and scales != "each") else len(start)
             )

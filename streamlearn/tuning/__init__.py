@@ -30,7 +30,7 @@ def _for_svr(found: Estimate) -> dict[str, Any]:
         "kernel": f.kernel,
         "bias_kernel": g.kernel,
         "C": share * weight / f.noise,
-        "C_bias": share * weight / g.noise,
+        "C_bias": share * min(weight / g.noise, _MOST_C * f.signal * weight / g.signal**2),
         "C_prior": min(weight / prior_noise, _MOST_C * f.signal),
         "epsilon": f.noise * f.tube,
         "epsilon_bias": g.noise * g.tube,

@@ -2,20 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 from scipy.special import expit
 
-from streamlearn.checks import LARGEST
-from streamlearn.kernels import RBF, Legendre, Linear, Matern, Polynomial
+from streamlearn.kernels import RBF, Linear, Matern
 from streamlearn.solvers.lanes import Floats
-from streamlearn.solvers.table import W, Y, Z
+from streamlearn.solvers.table import Y, Z
 from streamlearn.tuning.averaging import average, hedged
 from streamlearn.tuning.matching import TUBE, match
 from streamlearn.tuning.screening import enriched, screen
-from streamlearn.tuning.surrogate import Data, Terms, summed, times
+from streamlearn.tuning.space import Process, Space
+from streamlearn.tuning.surrogate import summed, times
 
 _CURVED = RBF(), Matern(nu=2.5)
 _ANY = *_CURVED, Linear()
@@ -27,19 +26,9 @@ _ROOM = 4.0
 _ODDS_OF_USE, _ODDS_UNSEEN = -1.0, 4.0
 _LEAST_CHANCE, _MOST_CHANCE = 0.2, 0.8  # of use; between them, the two accounts are mixed
 _MOST_SPAN = 5.0  # the truth's spread, over that of the measurements
-_MOST_GROWTH = 100.0  # of a polynomial kernel, beyond the samples
 _OTHER_UNITS = 30.0
 _PROBES = 100  # samples at which surrogates are compared
 _NO_USE = 1e-3  # the scale of a useless prior, as a share of the measurements' spread
-
-
-class Process(NamedTuple):
-    """A function's kernel and size, and the noise of a real sample about it."""
-
-    kernel: Any
-    signal: float
-    noise: float
-    tube: float = TUBE  # an SVR's ε, as a multiple of the noise
 
 
 class Estimate(NamedTuple):
@@ -65,51 +54,6 @@ def some(rows: Floats, most: int = MOST_ROWS) -> Floats:
     return rows[np.sort(np.random.RandomState(0).permutation(len(rows))[:most])]
 
 
-class _Space:
-    """Between the user's units and a surrogate's."""
-
-    def __init__(self, names: Sequence[str], table: Floats) -> None:
-        X = np.sort(table[:, :Y], axis=0)  # so that sums do not depend on the samples' order
-        self._names, self._centre, self._spread = names, X.mean(axis=0), (X - X[0]).std(axis=0)
-        self._varies, self._farthest = self._spread > 0, np.abs(X - self._centre).max(axis=0)
-
-    def points(self, rows: Floats) -> Floats:
-        return (rows[:, :Y] - self._centre)[:, self._varies] / self._spread[self._varies]
-
-    def data(self, rows: Floats, t: Floats, unit: float) -> Data:
-        return Data(self.points(rows), (t - np.median(t)) / unit, rows[:, W], np.zeros(len(t)))
-
-    def process(self, terms: Terms, noise: float, unit: float) -> Process:
-        kernel, signal = summed([(self._kernel(k), variance) for k, variance in terms])
-        return Process(kernel, unit * signal, unit * noise)
-
-    def _series(self, kernel: Legendre) -> Legendre:
-        degrees, ranges = {}, {}
-        for place, ends in kernel.ranges.items():
-            j = np.flatnonzero(self._varies)[int(place)]
-            degrees[self._names[j]] = kernel.degrees[place]
-            own = self._centre[j] + self._spread[j] * np.array(ends)
-            ranges[self._names[j]] = own.clip(-LARGEST, LARGEST)
-        return Legendre(degrees, kernel.weights, ranges)
-
-    def _kernel(self, kernel: Any) -> Any:
-        if isinstance(kernel, Legendre):
-            return self._series(kernel)
-        lengths = np.full(len(self._names), np.inf)
-        lengths[self._varies] = self._spread[self._varies] * kernel.length_scale
-        given = {"length_scale": lengths, "centre": self._centre}
-        filled = {
-            field: dict(zip(self._names, values.tolist(), strict=True))
-            for field, values in given.items()
-            if hasattr(kernel, field)
-        }
-        if isinstance(kernel, Linear | Polynomial) and self._varies.any():
-            # Later samples may lie far away, where a growing kernel would leave the exact range.
-            growth = _MOST_GROWTH ** (0.5 / getattr(kernel, "degree", 1))
-            kernel = replace(kernel, limit=growth * float((self._farthest / lengths).max()))
-        return replace(kernel, **filled)
-
-
 def _first_scale(unit: float, seen: float, z_unit: float) -> float:
     """Return 1, unless the prior's spreads, at the real samples and in all, show other units."""
     low, high = sorted([unit / seen, unit / z_unit])
@@ -118,7 +62,7 @@ def _first_scale(unit: float, seen: float, z_unit: float) -> float:
 
 def estimate(names: Sequence[str], table: Floats, for_svr: bool) -> Estimate:
     """Fit the prior z, then y = scale · z − g at the real samples, then f = scale · z − g."""
-    space, is_real = _Space(names, table), ~np.isnan(table[:, Y])
+    space, is_real = Space(names, table), ~np.isnan(table[:, Y])
     reals, priors = some(table[is_real]), some(table[~np.isnan(table[:, Z])])
     y, tied = reals[:, Y], 2 * is_real.sum() <= len(table)
     unit = _spread(y) or _spread(priors[:, Z]) or 1.0

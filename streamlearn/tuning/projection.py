@@ -20,7 +20,7 @@ _NEGLIGIBLE = 1e-5  # as a share of the variance
 
 def _cheapest(costs: Floats) -> list[Degrees]:
     """Return the products whose degrees cost least, if a degree in each feature costs so much."""
-    queue, found = [(0.0, (0,) * len(costs), 0)], []
+    queue, found = [(0.0, (0,) * len(costs), 0)], list[Degrees]()
     while queue and len(found) < _CANDIDATES:
         cost, degrees, first = heapq.heappop(queue)
         found.append(degrees)
