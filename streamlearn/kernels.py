@@ -51,12 +51,18 @@ def per_feature(value: Any, field: str, check: Callable[[Any, str], float]) -> P
     return check(value, field)
 
 
+def _by_name(given: PerFeature) -> Mapping[str, float]:
+    if isinstance(given, Sequence):
+        return {str(j): value for j, value in enumerate(given)}
+    return given if isinstance(given, Mapping) else {}
+
+
 def fill(given: PerFeature, names: Sequence[str], automatic: Floats) -> Floats:
     if given is None:
         return automatic
     if isinstance(given, float):
         return np.full(len(names), given)
-    by_name = given if isinstance(given, Mapping) else {str(j): v for j, v in enumerate(given)}
+    by_name = _by_name(given)
     return np.array([by_name.get(*pair) for pair in zip(names, automatic, strict=True)], float)
 
 
@@ -68,7 +74,7 @@ def check_per_feature(given: PerFeature, field: str, names: Sequence[str], spars
                 f"{field} is a sequence, but named features have no order; "
                 f"give a dict, such as {{{names[-1]!r}: {given[-1] if given else 1.0}}}"
             )
-        given = dict.fromkeys(map(str, range(len(given))), 0.0)
+        given = _by_name(given)
     if isinstance(given, dict) and not sparse:
         for name in sorted(given.keys() ^ set(names)):
             fault = "is for an unknown" if name in given else "has no value for"
@@ -200,7 +206,7 @@ class _DotProduct(Kernel, frozen=True):
 
     def _absent(self: Any, columns: Columns) -> Columns:
         """Return the sparse features that have a centre, but are 0 in every sample."""
-        named = self.centre.keys() - set(columns.names) if isinstance(self.centre, dict) else ()
+        named = _by_name(self.centre).keys() - set(columns.names)
         return Columns(sorted(named), *np.zeros((2, len(named))))
 
     def resolved(self, columns: Columns) -> Self:
@@ -249,8 +255,12 @@ class Polynomial(_DotProduct, frozen=True):
         return float(self.degree), self.offset
 
 
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
+
+
 def _items(value: Any, field: str, check: Callable[[Any, str], Any]) -> tuple[Any, ...]:
-    if not (isinstance(value, list | tuple) or np.ndim(value)) or not len(value):
+    if not (_is_list(value) and len(value)):
         raise InputError(f"{field} must hold a list of numbers, not {value!r:.60}", field)
     return tuple(check(item, field) for item in value)
 
@@ -262,8 +272,7 @@ def _lists(value: Any, field: str, check: Callable[[Any, str], Any]) -> dict[str
 
 
 def _row(value: Any, field: str) -> Any:
-    is_row = isinstance(value, list | tuple) or np.ndim(value)
-    return _items(value, field, checks.number) if is_row else checks.number(value, field)
+    return _items(value, field, checks.number) if _is_list(value) else checks.number(value, field)
 
 
 class Legendre(Kernel, frozen=True):
@@ -288,7 +297,7 @@ class Legendre(Kernel, frozen=True):
         if (
             not degrees
             or len({*map(len, [*degrees.values(), *rows])}) > 1
-            or (any(isinstance(weight, tuple) for weight in rows[0]))
+            or any(isinstance(weight, tuple) for weight in rows[0])
         ):
             raise InputError(
                 "each feature in degrees, and weights or each of its rows, must have one number "

@@ -63,6 +63,9 @@ def _build(kinds: Mapping[str, Any], key: str, default: str, config: Mapping[str
         if argument.endswith("kernel") and isinstance(value, str | Mapping):
             table = {"type": value} if isinstance(value, str) else value
             arguments[argument] = _build(KERNELS, "type", "RBF", table)
+    for argument, parameter in known.items():
+        if parameter.default is parameter.empty and argument not in arguments:
+            raise InputError(f"{name} needs the setting {argument!r}")
     return kinds[name](**arguments)
 
 

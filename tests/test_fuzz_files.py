@@ -17,6 +17,7 @@ ODD = [
     *(None, True, 0, 1, 3, -1, 0.5, 1e-300, 1e300, 2**31, 2**70, float("inf"), float("nan")),
     *("", "0", "a", "\ud800", "RBF", "precomputed", [], [0], [[]], ["0", "0"], [2, 2**40], {}),
     *({"0": 1}, {"type": "Sum"}, {"type": "Polynomial", "degree": 20}, {"type": ["RBF"]}),
+    *({"type": "Legendre"}, {"type": "Legendre", "degrees": {"0": [127]}, "weights": [[1e100]]}),
 ]
 ODD_NUMBERS = [0, -1, 0.5, 2, 1e3, 1e-320, 1e99, -1e99, 1e300, np.inf, np.nan]
 

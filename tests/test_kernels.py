@@ -20,6 +20,7 @@ from streamlearn import (
     RationalQuadratic,
 )
 from streamlearn.kernels import Columns
+from streamlearn.registry import from_config
 from streamlearn.solvers.gram import diagonal, gram
 from streamlearn.solvers.statistics import Statistics
 
@@ -121,6 +122,8 @@ def test_length_scales_go_by_name():
         (lambda: RBF("1"), "length_scale must be a finite number"),
         (lambda: Matern(nu=2), "nu must be"),
         (lambda: Polynomial(1.5), "degree must be a whole number"),
+        (lambda: from_config({"kernel": "Legendre"}), "Legendre needs the setting 'degrees'"),
+        (lambda: from_config({"kernel": "Sum"}), "Sum needs the setting 'kernel'"),
         (lambda: Legendre([1, 2], [1, 1]), "degrees must be a dict"),
         (lambda: Legendre({"a": 1}, [1]), "degrees must hold a list"),
         (lambda: Legendre({"a": [-1]}, [1]), "degrees must be a whole number from 0"),
