@@ -15,7 +15,8 @@ from streamlearn.solvers.table import Y
 # As multiples of their targets' spread. Prior values have little noise, so they are fitted closely.
 _TUBE, _C, _C_PRIOR = 0.1, 2.0, 8.0
 _LEAST_SPREAD = 2.0**-10  # of the largest, so that constant targets still get a C and a tube
-_PENALTIES, _LEAST_PENALTY = (1.0, 100.0), 1 / 16
+_PENALTIES = 1.0, 100.0
+_DOUBT = 4.0  # if a prior is mostly bias, g is so much freer, and measurements count so much more
 
 
 def _either(given: float | None, automatic: float) -> float:
@@ -55,18 +56,17 @@ class Settings(KernelSettings):
         least = _LEAST_SPREAD * units(statistics).scale
         y, z, bias = (max(spread, least) for spread in statistics.spread[Y:].tolist())
         ratio = (z / bias) ** 2 if statistics.spread[-1] else math.inf
-        usual = penalty = min(max(ratio, _PENALTIES[0]), _PENALTIES[1])
-        if ratio <= 1 and y <= bias:  # the prior is mostly bias, so g should bear it, and not f
-            penalty = max((y / bias / 2) ** 2, _LEAST_PENALTY)
+        usual = min(max(ratio, _PENALTIES[0]), _PENALTIES[1])
+        doubt = _DOUBT if ratio <= 1 and y < bias else 1.0
         features, (kernel, bias_kernel) = columns(names, statistics), self.kernels
         form = kernel.form(features)
         return Problem(
             form,
             form if bias_kernel is kernel else bias_kernel.form(features),
-            _either(self.bias_penalty, penalty),
+            _either(self.bias_penalty, usual / doubt),
             float(self.prior_scale),
             (
-                _either(self.C, _C * y),
+                _either(self.C, doubt * _C * y),
                 # g's weights are θ/λ, so it takes the factor λ to let g span the bias's spread.
                 _either(self.C_bias, _either(self.bias_penalty, usual) * bias),
                 _either(self.C_prior, _C_PRIOR * z),

@@ -311,5 +311,5 @@ def test_the_weather_forecast_is_corrected(run):
     so_far = bias.groupby(rows["station"]).transform(lambda b: b.expanding().mean().shift())
     assert errors["prior as is"]["mae"] == pytest.approx(bias[so_far.notna()].abs().mean())
     assert errors["prior minus its mean bias"]["mae"] == pytest.approx((bias - so_far).abs().mean())
-    assert errors["model"]["rmse"] < errors["prior as is"]["rmse"]
+    assert errors["model"]["rmse"] < errors["prior minus its mean bias"]["rmse"]
     assert run("verify ldaps.slm")[0].endswith("ok: 25 models\n")

@@ -334,6 +334,6 @@ def test_a_prior_that_is_mostly_bias_is_trusted_less():
     X, y, _ = wave(400, noise=0.03)
     z, model = y + 4 * np.cos(2 * X[:, 0] * X[:, 1]), PriorSVR()
     model.learn_many(X[:150], np.where(np.arange(150) < 20, y[:150], np.nan), prior=z[:150])
-    trusting = model.with_settings(bias_penalty=1)
+    trusting = model.with_settings(bias_penalty=1, C=model.settings["C"] / 4)
     assert np.std(model.predict_many(X) - y) < 0.7 * np.std(trusting.predict_many(X) - y)
     assert_same(model, model.to_batch(), X)
