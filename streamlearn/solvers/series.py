@@ -24,7 +24,7 @@ from streamlearn.solvers.lanes import (
     store,
     within,
 )
-from streamlearn.solvers.vectors import add_scaled, clear
+from streamlearn.solvers.vectors import clear
 
 Degrees = tuple[int, ...]  # of one product, in each feature
 
@@ -67,8 +67,7 @@ def program(given: Ints, columns: list[int], weights: Floats) -> Floats:
         lower = (place[*degrees[:j], max(n - k, 0), *degrees[j + 1 :]] for k in (1, 2))
         step[:] = columns[j] if degrees == alone else place[alone], *lower, 2 - 1 / n, 1 - 1 / n
     firsts = sum(sum(degrees) == 1 for degrees in products)
-    rows = np.pad(M, [(0, 0), (0, -len(M) % WIDTH)])
-    return np.r_[len(M), firsts, steps.ravel(), rows.ravel()]
+    return np.r_[len(M), firsts, steps.ravel(), M.ravel()]
 
 
 @inlined
@@ -104,10 +103,12 @@ def _of_tile(term: Floats, code: Floats, tile: Floats, start: int, P: Floats, wi
 def _weigh(code: Floats, P: Floats, lane: int, weights: Floats) -> None:
     """Set weights to M times one point's products, out of P's WIDTH points."""
     count = int(code[_COUNT])
-    stride = (count + WIDTH - 1) // WIDTH * WIDTH
     clear(weights, count)
     for t in range(count):
-        add_scaled(weights, P[WIDTH * t + lane], code[_HEAD + _STEP * count + stride * t :], count)
+        # Not by lanes, which do not load from a form that is read-only.
+        product, row = P[WIDTH * t + lane], code[_HEAD + (_STEP + t) * count :]
+        for s in range(count):
+            weights[s] += product * row[s]
 
 
 @inner
