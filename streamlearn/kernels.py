@@ -304,12 +304,7 @@ class Legendre(Kernel, frozen=True):
                 "for each product",
                 "weights",
             )
-        if series.closure(zip(*degrees.values(), strict=True)) is None:
-            raise InputError(
-                f"degrees may need at most {series.MOST_PRODUCTS} products, "
-                "counting all those of lower degrees",
-                "degrees",
-            )
+        series.closure(zip(*degrees.values(), strict=True))  # refuses too many products
         for name, ends in ranges.items():
             if name not in degrees or len(ends) != 2:
                 raise InputError("ranges takes (low, high) for features in degrees", "ranges")

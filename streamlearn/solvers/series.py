@@ -10,6 +10,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from streamlearn.errors import InputError
 from streamlearn.solvers.jit import inlined, inner
 from streamlearn.solvers.lanes import (
     SCRATCH,
@@ -38,15 +39,17 @@ def at_most(degrees: Degrees) -> Iterable[Degrees]:
     return itertools.product(*(range(degree + 1) for degree in degrees))
 
 
-def closure(products: Iterable[Degrees]) -> list[Degrees] | None:
-    """Return these products and all lower ones, by rising degree, unless they are too many."""
+def closure(products: Iterable[Degrees]) -> list[Degrees]:
+    """Return these products and all lower ones, by rising degree. Raise if they are too many."""
     found: set[Degrees] = set()
     for degrees in products:
-        if math.prod(degree + 1 for degree in degrees) > MOST_PRODUCTS:
-            return None
-        found.update(at_most(degrees))
-        if len(found) > MOST_PRODUCTS:
-            return None
+        alone = math.prod(degree + 1 for degree in degrees)  # too many to list, perhaps
+        if alone > MOST_PRODUCTS or len(found := found.union(at_most(degrees))) > MOST_PRODUCTS:
+            raise InputError(
+                f"degrees may need at most {MOST_PRODUCTS} products, "
+                "counting all those of lower degrees",
+                "degrees",
+            )
     return sorted(found, key=lambda degrees: (sum(degrees), degrees))
 
 
@@ -56,7 +59,7 @@ def program(given: Ints, columns: list[int], weights: Floats) -> Floats:
     `weights` is as in `kernels.Legendre`.
     """
     wanted = [*map(tuple, given.tolist())]
-    products = closure(wanted) or []
+    products = closure(wanted)
     place = {degrees: t for t, degrees in enumerate(products)}
     chosen = np.eye(len(products))[[place[degrees] for degrees in wanted]]
     polynomials = weights @ chosen if weights.ndim > 1 else weights[:, None] * chosen

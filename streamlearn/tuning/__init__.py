@@ -26,17 +26,19 @@ def _for_svr(found: Estimate) -> dict[str, Any]:
     f, g, prior_noise, prior_scale, tied = found
     share = 0.5 if tied else 1.0
     weight = min(f.signal**2, _MOST_C * f.signal * min(f.noise, g.noise))
+    penalty = weight / g.signal**2
     return {
         "kernel": f.kernel,
         "bias_kernel": g.kernel,
         "C": share * weight / f.noise,
-        "C_bias": share * min(weight / g.noise, _MOST_C * f.signal * weight / g.signal**2),
+        # g's weights are θ/λ, so a small λ lowers the C that stays in the exact range.
+        "C_bias": share * min(weight / g.noise, _MOST_C * f.signal * penalty),
         "C_prior": min(weight / prior_noise, _MOST_C * f.signal),
         "epsilon": f.noise * f.tube,
         "epsilon_bias": g.noise * g.tube,
         # A tube far narrower than the measurements' noise costs breakpoints and gains nothing.
         "epsilon_prior": max(prior_noise, g.noise / 20) * _PRIOR_TUBE,
-        "bias_penalty": weight / g.signal**2,
+        "bias_penalty": penalty,
         "prior_scale": prior_scale,
     }
 

@@ -23,9 +23,10 @@ def _kernels(
     slopes = (above - below).T
 
     # Its terms have the wrong coefficients, each alone or those of the same features together.
-    yield series.alike(z, power=1), 0.04, 0.9
-    yield series.alike(z, power=0.5), 0.14, 0.9
-    yield series.by_features(z), 0.11, 0.5
+    products, evened, effects = series.parts(z)
+    yield products, 0.04, 0.9
+    yield evened, 0.14, 0.9
+    yield effects, 0.11, 0.5
     # Its inputs are shifted, or stretched too.
     yield series.spanned(slopes), 0.09, 0.9
     yield series.spanned(np.c_[slopes, slopes * x]), 0.11, 0.55

@@ -41,8 +41,8 @@ class Projection:
         for j in features:
             mixed[:, j] = np.quantile(samples[:, j], (random.permutation(extra) + 0.5) / extra)
         self.points, self._names = np.r_[samples, mixed], [*map(str, features)]
-        self.weights = np.r_[np.ones(len(samples)), np.full(extra, _AWAY)]
-        self.weights /= self.weights.sum()
+        self._weights = np.r_[np.ones(len(samples)), np.full(extra, _AWAY)]
+        self._weights /= self._weights.sum()
 
         X = self.points[:, features]
         middle, half = (X.max(0) + X.min(0)) / 2, (0.5 + _MARGIN) * np.ptp(X, axis=0)
@@ -54,7 +54,7 @@ class Projection:
         P = self._norms * np.ones((len(X), 1))
         for u, own in zip(((X - middle) / half).T, degrees.T, strict=True):
             P *= legvander(u, own.max())[:, own]
-        self._weighted = P.T * self.weights
+        self._weighted = P.T * self._weights
         self._gram = self._weighted @ P + np.diag(_RIDGE * degrees.sum(axis=1))
         self._factor = linalg.cho_factor(self._gram)
 
@@ -69,7 +69,7 @@ class Projection:
 
     def _fit(self, values: Floats) -> tuple[list[int], Floats]:
         """Return the products that serve, and the functions' coefficients, less the constant's."""
-        moments = self._weighted @ (values - self.weights @ values)
+        moments = self._weighted @ (values - self._weights @ values)
         energy = (linalg.cho_solve(self._factor, moments) ** 2).sum(axis=1)
         kept = self._leading(energy)
         coefficients = np.linalg.solve(self._gram[np.ix_(kept, kept)], moments[kept])
@@ -90,14 +90,17 @@ class Projection:
         count = np.clip((sizes**2 > _NEGLIGIBLE * (sizes @ sizes)).sum(), 1, _MOST_POLYNOMIALS)
         return self._kernel(kept, (directions * sizes).T[:count])
 
-    def alike(self, values: Floats, power: float) -> Legendre:
-        """Return a kernel whose products are independent, with this power of their size here."""
-        kept, coefficients = self._fit(values[:, None])
-        return self._kernel(kept, np.abs(coefficients[:, 0]) ** power)
+    def parts(self, values: Floats) -> tuple[Legendre, Legendre, Legendre]:
+        """Return three kernels whose independent parts are those of one function.
 
-    def by_features(self, values: Floats) -> Legendre:
-        """Return the kernel of a function's main effects and interactions, each with its factor."""
+        They are its products, the same at the square roots of their sizes, and its main effects
+        and interactions.
+        """
         kept, coefficients = self._fit(values[:, None])
-        involved = self._degrees[kept] > 0
+        own, involved = coefficients[:, 0], self._degrees[kept] > 0
         groups = (np.unique(involved, axis=0)[:, None] == involved).all(axis=2)
-        return self._kernel(kept, groups * coefficients[:, 0])
+        return (
+            self._kernel(kept, np.abs(own)),
+            self._kernel(kept, np.abs(own) ** 0.5),
+            self._kernel(kept, groups * own),
+        )
