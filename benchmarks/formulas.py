@@ -216,3 +216,65 @@ def transistor(*unit: Floats) -> Pair:
     gate, drain, width = _within(np.array([1, 2.5, 5]), np.array([3, 5, 20]), unit)
     truth = width * (gate - 0.7) ** 2 * (1 + 0.05 * drain) / (1 + 0.15 * (gate - 0.7))
     return truth, width * (gate - 0.6) ** 2
+
+
+def column(*unit: Floats) -> Pair:
+    """A short column's margin against yielding. The prior has the load in place of the moment."""
+    load, moment, strength = _within(np.array([300, 1200, 80]), np.array([700, 2800, 300]), unit)
+    rest = 1 - (load / (75 * strength)) ** 2
+    return rest - 4 * moment / (1125 * strength), rest - 4 * load / (1125 * strength)
+
+
+def crystal(x: Floats) -> Pair:
+    """A solid's heat capacity, by Debye's model and by Einstein's."""
+
+    def mode(ratio: Floats) -> Floats:
+        return (ratio / 2 / np.sinh(ratio / 2)) ** 2
+
+    cold, share = 1 / (0.05 + 0.75 * x), (np.arange(200) + 0.5) / 200
+    return (3 * share**2 * mode(np.outer(cold, share))).mean(axis=1), mode(cold)
+
+
+def waves(u: Floats, v: Floats) -> Pair:
+    """The speed of waves on water. In the prior it is deep."""
+    number, depth = 2 * np.pi / (10 + 90 * u), 3 + 27 * v
+    return np.sqrt(9.81 / number * np.tanh(number * depth)), np.sqrt(9.81 / number)
+
+
+def exchanger(*unit: Floats) -> Pair:
+    """The warming in a counterflow heat exchanger. In the prior, the flows are parallel."""
+    size, ratio, gap = _within(np.array([0.3, 0.1, 20]), np.array([3, 0.9, 60]), unit)
+    against, along = np.exp(-size * (1 - ratio)), np.exp(-size * (1 + ratio))
+    return gap * (1 - against) / (1 - ratio * against), gap * (1 - along) / (1 + ratio)
+
+
+def epidemic(*unit: Floats) -> Pair:
+    """The share who have been infected after 30 days, by 600 Euler steps and by 10."""
+    spread, recovery, first = _within(np.array([0.2, 0.05, 1e-3]), np.array([0.5, 0.2, 0.01]), unit)
+
+    def infected(steps: int) -> Floats:
+        well, ill, days = 1 - first, first, 30 / steps
+        for _ in range(steps):
+            new = days * spread * well * ill
+            well, ill = well - new, ill + new - days * recovery * ill
+        return 1 - well
+
+    return infected(600), infected(10)
+
+
+def settling(*unit: Floats) -> Pair:
+    """A grain's speed as it sinks, with Schiller and Naumann's drag. The prior has Stokes's."""
+    low, high = np.array([5e-5, 1500, 990, 7e-4]), np.array([3e-4, 3000, 1030, 1.5e-3])
+    width, grain, fluid, viscosity = _within(low, high, unit)
+    speed = stokes = 9.81 * (grain - fluid) * width**2 / (18 * viscosity)
+    for _ in range(50):
+        speed = stokes / (1 + 0.15 * (fluid * speed * width / viscosity) ** 0.687)
+    return speed, stokes
+
+
+def rocket(*unit: Floats) -> Pair:
+    """The speed at burnout. The prior takes the mass at its mean, and leaves out gravity."""
+    low, high = np.array([2000, 100, 50, 100, 30]), np.array([3200, 200, 150, 800, 90])
+    exhaust, hull, payload, fuel, time = _within(low, high, unit)
+    share = fuel / (hull + payload)
+    return exhaust * np.log1p(share) - 9.81 * time, exhaust * share / (1 + share / 2)

@@ -158,7 +158,7 @@ def prior_coverage() -> None:
             errors = model.predict_many(split.X_test, prior=prior) - split.y_test
             yield np.mean(np.abs(errors) < 1.96 * model.predict_std_many(split.X_test, prior=prior))
 
-    real = (task for task in tasks.DEVELOPED_ON + tasks.KEPT_ASIDE if not task.noise)
+    real = (task for task in tasks.DEVELOPED_ON if not task.noise)
     rows = ((t.title, *np.mean([[*covered(t, seed)] for seed in range(20)], axis=0)) for t in real)
     table("task | covered | given the prior's value", rows)
 

@@ -62,13 +62,23 @@ def _sinc(bias: Callable[[Floats], Floats]) -> Callable[[], Pool]:
     return _synthetic(lambda x: (np.sinc(8 * x - 4), np.sinc(8 * x - 4) + bias(x)), 1)
 
 
+def _cars(*columns: str) -> Floats:
+    first = ["Weight_in_lbs", "Horsepower", "Displacement", "Cylinders"]
+    return pd.read_json(workloads.DATA / "cars.json")[[*first, *columns]].dropna().to_numpy(float)
+
+
 @cache
-def _cars() -> Pool:
+def _mileage() -> Pool:
     """Miles a gallon, against a gallon each 100 miles for every 700 pounds."""
-    features = ["Weight_in_lbs", "Horsepower", "Displacement", "Cylinders", "Acceleration"]
-    cars = pd.read_json(workloads.DATA / "cars.json")[[*features, "Miles_per_Gallon"]]
-    table = cars.dropna().to_numpy(float)
+    table = _cars("Acceleration", "Miles_per_Gallon")
     return table[:, :-1], table[:, -1], 70_000 / table[:, 0]
+
+
+@cache
+def _sprint() -> Pool:
+    """A car's seconds to 60 miles an hour, against half its power going into its motion."""
+    table = _cars("Acceleration")
+    return table[:, :-1], table[:, -1], 0.44 * table[:, 0] / table[:, 1]
 
 
 @cache
@@ -102,7 +112,7 @@ DEVELOPED_ON = [
     Task("Hartmann-3", _synthetic(formulas.hartmann, 3), 20, 200),
     Task("six-hump camel", _synthetic(formulas.camel, 2), 15, 150),
     Task("wing weight", _synthetic(formulas.wing, 10), 20, 200),
-    Task("cars", _cars, 20, 200, 0),
+    Task("cars", _mileage, 20, 200, 0),
     Task("Bohachevsky", _synthetic(formulas.bohachevsky, 2), 15, 150),
     Task("Booth", _synthetic(formulas.booth, 2), 15, 150),
     Task("Himmelblau", _synthetic(formulas.himmelblau, 2), 15, 150),
@@ -111,8 +121,6 @@ DEVELOPED_ON = [
     Task("amplifier", _synthetic(formulas.circuit, 6), 20, 200),
     Task("piston", _synthetic(formulas.piston, 7), 20, 200),
     Task("power plant", _power_plant, 20, 300, 0),
-]
-KEPT_ASIDE = [
     Task("Paciorek", _synthetic(formulas.paciorek, 2), 20, 150),
     Task("Rastrigin", _synthetic(formulas.rastrigin, 2), 20, 200),
     Task("heterogeneous", _synthetic(formulas.heterogeneous, 1), 12, 100),
@@ -121,4 +129,14 @@ KEPT_ASIDE = [
     Task("fin", _synthetic(formulas.fin, 5), 20, 200),
     Task("transistor", _synthetic(formulas.transistor, 3), 15, 150),
     Task("LDAPS, night", cache(lambda: workloads.ldaps("Tmin")), 20, 300, 0),
+]
+KEPT_ASIDE = [
+    Task("column", _synthetic(formulas.column, 3), 15, 150),
+    Task("crystal", _synthetic(formulas.crystal, 1), 12, 100),
+    Task("waves", _synthetic(formulas.waves, 2), 15, 150),
+    Task("exchanger", _synthetic(formulas.exchanger, 3), 15, 150),
+    Task("epidemic", _synthetic(formulas.epidemic, 3), 20, 200),
+    Task("settling", _synthetic(formulas.settling, 4), 20, 200),
+    Task("rocket", _synthetic(formulas.rocket, 5), 20, 300),
+    Task("sprint", _sprint, 20, 200, 0),
 ]
