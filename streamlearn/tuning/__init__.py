@@ -4,6 +4,8 @@ import math
 import warnings
 from typing import Any, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from streamlearn import batch
 from streamlearn.errors import ConditionWarning, InputError
 from streamlearn.shell.base import Learner
@@ -109,7 +111,8 @@ def tune(model: L) -> L:
     is_svr = isinstance(model, _SVR)
     with warnings.catch_warnings(action="ignore", category=ConditionWarning):
         if all(given.get(name) is None or given[name].compiled for name in _KERNELS):
-            found = estimate(snapshot.features, snapshot.table, is_svr)
+            with threadpool_limits(1, "blas"):  # on such small matrices, threads only wait
+                found = estimate(snapshot.features, snapshot.table, is_svr)
             changes = _for_svr(found) if is_svr else _for_gaussian_process(found)
         else:
             changes = _by_likelihood(model)
