@@ -20,8 +20,8 @@ from streamlearn import (
 )
 from streamlearn.registry import LEARNERS, from_config
 from streamlearn.tuning import averaging, posterior
+from streamlearn.tuning.kinds import KINDS, Kind, Shape
 from streamlearn.tuning.projection import Projection
-from streamlearn.tuning.shapes import Shape
 from streamlearn.tuning.surrogate import Data, Surrogate, standard
 
 X, Y, Z = wave(600, noise=0.03)
@@ -164,7 +164,9 @@ def test_the_surrogates_gradient_matches_finite_differences(families):
 def test_the_average_equals_a_weighted_sum_over_gaussian_processes_drawn_from_the_prior(
     monkeypatch,
 ):
-    options = [Shape(Linear((2, 1)), 3, 0.5), Shape(RBF((1, 2)), 1, 1.0)]
+    options = [Shape(Linear((2, 1)), "straight", 1 / 2), Shape(RBF((1, 2)), "curved")]
+    monkeypatch.setitem(KINDS, "straight", Kind(0.5, main=6, lesser=2, term=1))
+    monkeypatch.setitem(KINDS, "curved", Kind(1.0, main=1, lesser=4))
     monkeypatch.setattr(averaging, "shapes", lambda *_: options)
     monkeypatch.setattr(posterior, "_STEPS", 3_000_000)
     monkeypatch.setattr(posterior, "_DRAWS", 60_000)
@@ -176,16 +178,15 @@ def test_the_average_equals_a_weighted_sum_over_gaussian_processes_drawn_from_th
     kernels = [option.kernel.covariance(standard(2)) for option in options]
     spreads = [(k(X[20:25], X[20:25]) * (np.eye(5) - 1 / 5)).sum() / 5 for k in kernels]
     K = np.array([k(np.r_[x, found.probes], x) / v for k, v in zip(kernels, spreads, strict=True)])
-    noisy, filled = (
-        rng.normal(size=(n, 1)),
-        np.arange(4) < rng.choice(5, (n, 1), p=posterior._COUNTS),
-    )
-    which = rng.choice(2, (n, 4), p=[0.75, 0.25])
-    sizes = filled * 2 * np.array([0.5, 1])[which] * np.exp(rng.normal(size=(n, 4)) + 0.6 * noisy)
-    variances = np.array([(sizes**2 * (which == k)).sum(axis=1) for k in (0, 1)]).T
-    slope = (rng.random(n) < np.where(filled[:, 0], 0.8, 0.25)) * (
-        0.9 * np.exp(rng.normal(size=n))
-    ) ** 2
+    noisy = rng.normal(size=(n, 1))
+    term, count = np.divmod(rng.choice(8, n, p=posterior._COUNTS.ravel()), 4)
+    filled = np.c_[term, np.arange(3) < count[:, None]]
+    curved = rng.random((n, 4)) < [0, 0.25, 0.8, 0.8]
+    sizes = 2 * np.where(curved, 1, 0.5) * np.exp(rng.normal(size=(n, 4)) + 0.6 * noisy)
+    sizes *= filled * np.repeat([1, posterior._LESSER_SIZE], 2)
+    variances = np.array([(sizes**2 * (curved == k)).sum(axis=1) for k in (0, 1)]).T
+    sloped = rng.random(n) < np.take(posterior._SLOPED, np.where(count, 2, term))
+    slope = (sloped * posterior._USUAL_SLOPE * rng.lognormal(0, posterior._SLOPE_DOUBT, n)) ** 2
     covariance = np.tensordot(variances, K, 1) + 1e4
     A = covariance[:, :7] + slope[:, None, None] * np.outer(u, u)
     A += (2 * 0.065 * np.exp(1.2 * noisy))[..., None] ** 2 * np.diag(1 / w)
@@ -232,6 +233,7 @@ FAULTS = {
     "shifted": lambda x: hills(x + np.array([0.08, -0.05])),
     "stretched": lambda x: hills(x * [0.9, 1.1]),
     "a term halved": lambda x: hills(x) - np.cos(5 * x[:, 1]) / 2,
+    "right at one end": lambda x: hills(x) / (1 + (x[:, 0] + 1) ** 2 / 8),
 }
 
 

@@ -20,6 +20,7 @@ class Target(NamedTuple):
     t: Floats
     matrices: Floats  # their rows are padded to whole lanes
     sizes: Floats  # for each: its log deviation's mean, and its factors of the two normal numbers
+    shifts: Floats  # for each place: what it adds to a log deviation
     log_odds: Floats  # for each set of filled places, whose bits are its index
 
 
@@ -45,7 +46,7 @@ class Walker(NamedTuple):
 def _variance(target: Target, walker: Walker, place: int) -> float:
     size = target.sizes[walker.matrix[place]]
     log = size[0] + size[1] * walker.number[place] + size[2] * walker.number[0]
-    return max(math.exp(2 * log), _LEAST_VARIANCE)
+    return max(math.exp(2 * (log + target.shifts[place])), _LEAST_VARIANCE)
 
 
 @inner

@@ -14,7 +14,7 @@ from scipy.linalg import null_space
 from scipy.special import rel_entr
 
 from streamlearn.solvers.lanes import Floats
-from streamlearn.tuning.posterior import MOST_SHAPES, NOISE, SHAPES, SLOPE, draw
+from streamlearn.tuning.posterior import MOST_SHAPES, NOISE, SHAPES, SLOPE, draw, expected
 from streamlearn.tuning.shapes import shapes
 from streamlearn.tuning.surrogate import Surrogate, Terms, standard, times
 
@@ -117,9 +117,9 @@ def average(
     terms = [(options[k].kernel, size / variance[k]) for k, size in chosen.items()]
 
     # A typical draw's likelihood, less the price of having narrowed down its shapes.
-    matrices, odds = np.array([np.eye(n - 1), np.outer(b, b), *K]), [s.odds for s in options]
+    matrices = np.array([np.eye(n - 1), np.outer(b, b), *K])
     typical = np.median([_log_likelihood(a, row, matrices) for row in drawn[::_SPACING]])
-    gain = typical - rel_entr(chance, np.divide(odds, sum(odds))).sum() - mode.log_prior
+    gain = typical - rel_entr(chance, expected(options)).sum() - mode.log_prior
     matrices[SHAPES] = basis.T @ mode.covariance(X) @ basis
     gain -= _log_likelihood(a, np.array([mode.noise**2, 1, 1]), matrices[: SHAPES + 1])
     return Average(slope, noise, terms, probes, mean + share @ (t - slope * u), gain)

@@ -4,44 +4,53 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from streamlearn.kernels import Legendre
 from streamlearn.solvers.lanes import Floats
+from streamlearn.tuning.kinds import Shape
 from streamlearn.tuning.projection import Projection
 from streamlearn.tuning.surrogate import Surrogate
 
-_MOST_FEATURES = 10
+_MOST_FEATURES, _MOST_ENDED = 10, 3  # in a series, and with a factor that grows from an end
 _LEAST_TRUST = 0.05
 _STEP = 0.1  # of the differences, in a feature's spreads
 
 
-def _kernels(
+def _shapes(
     series: Projection, source: Surrogate, zero: float, features: list[int], relevance: Floats
-) -> Iterator[tuple[Legendre, float, float]]:
+) -> Iterator[Shape]:
     z, x = source.mean(series.points), series.points[:, features]
     steps = _STEP * (np.array(features)[:, None] == np.arange(series.points.shape[1]))
     above, below = (np.array([source.mean(series.points + s) for s in steps * k]) for k in (1, -1))
-    slopes = (above - below).T
+    slopes, plane = (above - below).T, np.c_[x, np.ones(len(x))]
+
+    def spanned(kind: str, *values: Floats, share: float = 1.0) -> Shape:
+        return Shape(series.spanned(np.column_stack(values)), kind, share)
 
     # Its terms have the wrong coefficients, each alone or those of the same features together.
     products, evened, effects = series.parts(z)
-    yield products, 0.04, 0.9
-    yield evened, 0.14, 0.9
-    yield effects, 0.11, 0.5
+    yield from (Shape(products, "products"), Shape(evened, "evened products"))
+    if len(features) > 1:  # or else these would only take over a part of the prior's scale
+        yield Shape(effects, "effects")
+        yield spanned("curvature", z - plane @ np.linalg.lstsq(plane, z)[0])
     # Its inputs are shifted, or stretched too.
-    yield series.spanned(slopes), 0.09, 0.9
-    yield series.spanned(np.c_[slopes, slopes * x]), 0.11, 0.55
+    yield spanned("shifted", slopes)
+    yield spanned("stretched", slopes, slopes * x)
     # It is blurred, as by a coarse grid.
-    yield series.spanned((above + below - 2 * z).sum(axis=0)[:, None]), 0.08, 0.2
+    yield spanned("blurred", (above + below - 2 * z).sum(axis=0))
     # Its output is bent, or off by a factor that varies slowly.
-    yield series.spanned(np.c_[z**2, 0.3 * z**3]), 0.025, 0.75
-    slow = x * np.sqrt(0.75 * relevance + 0.25 / len(features)) / 2
-    yield series.spanned((z - zero)[:, None] * np.c_[slow, slow**2]), 0.08, 0.5
+    yield spanned("bent output", z**2, 0.3 * z**3)
+    slow, value = x * np.sqrt(0.75 * relevance + 0.25 / len(features)) / 2, (z - zero)[:, None]
+    yield spanned("sloping factor", value * slow)
+    yield spanned("curving factor", value * slow, value * slow**2)
+    # It is right at one end of a feature's range, as a law for small angles is.
+    leading = x.T[:_MOST_ENDED, :, None]
+    for own in leading:
+        for away in (own - own.min(), own - own.max()):
+            yield spanned("growing factor", value * away, share=1 / len(leading))
+            yield spanned("growing square", value * away**2, share=1 / len(leading))
 
 
-def derived(
-    source: Surrogate, zero: float, samples: Floats, relevance: Floats
-) -> Iterator[tuple[Legendre, float, float]]:
-    """Yield kernels with their odds and sizes. `zero` is the prior's 0, in `source`'s units."""
+def derived(source: Surrogate, zero: float, samples: Floats, relevance: Floats) -> Iterator[Shape]:
+    """`zero` is the prior's 0, in `source`'s units."""
     varying = np.flatnonzero(np.ptp(samples, axis=0))
     features = varying[np.argsort(-relevance[varying], kind="stable")[:_MOST_FEATURES]].tolist()
     if not features:
@@ -50,5 +59,5 @@ def derived(
     volume = np.linalg.det(np.atleast_2d(np.corrcoef(samples[:, features].T)))
     trust = max(abs(volume) ** (2 / len(features)), _LEAST_TRUST)
     series = Projection(samples, features, relevance[features])
-    for kernel, odds, size in _kernels(series, source, zero, features, relevance[features]):
-        yield kernel, trust * odds, size
+    for shape in _shapes(series, source, zero, features, relevance[features]):
+        yield shape._replace(share=trust * shape.share)
