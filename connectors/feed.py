@@ -1,13 +1,11 @@
 """The one path from a connector's records to a model."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from streamlearn.connectors.source import Record
 from streamlearn.errors import InputError
 from streamlearn.events import Event, OnError, Predict, Reply
-
-R = TypeVar("R", bound=Record)
 
 
 class Sink(Protocol):
@@ -16,7 +14,7 @@ class Sink(Protocol):
     def apply(self, events: Iterable[Event], on_error: OnError | None = None) -> list[Reply]: ...
 
 
-def feed(
+def feed[R: Record](
     model: Sink, records: Sequence[R], on_bad: Callable[[R, InputError], None]
 ) -> list[tuple[R, Reply | None]]:
     """Apply the records in one call, and return the accepted ones, each with its reply if any.

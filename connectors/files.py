@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any, AnyStr
+from typing import IO, Any
 
 from streamlearn.connectors.csv_file import read_csv
 from streamlearn.connectors.jsonl_file import read_jsonl
@@ -124,7 +124,7 @@ def _reading(name: str) -> Iterator[None]:
         raise InputError(f"{name}: {error}") from None
 
 
-def _lines(name: str, stream: IO[AnyStr]) -> Iterator[AnyStr]:
+def _lines[Text: (bytes, str)](name: str, stream: IO[Text]) -> Iterator[Text]:
     with _reading(name):
         yield from bounded_lines(name, stream)
 

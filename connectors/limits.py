@@ -1,11 +1,9 @@
 """Bounds on what is read, so that no input decides how much memory its reading takes."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO, AnyStr, TypeVar
+from typing import IO
 
 from streamlearn.errors import InputError
-
-T = TypeVar("T")
 
 LONGEST_LINE = 2**24  # also of a CSV row whose quoted cells span lines
 MOST_COLUMNS = 200_000
@@ -15,7 +13,7 @@ LARGEST_COPY = 2**30  # of a Parquet file from a pipe or from gzip
 CHUNK_TEXT = 2**22  # the characters of input that are worked on at once
 
 
-def bounded_lines(name: str, stream: IO[AnyStr]) -> Iterator[AnyStr]:
+def bounded_lines[Text: (bytes, str)](name: str, stream: IO[Text]) -> Iterator[Text]:
     number = 0
     while line := stream.readline(LONGEST_LINE + 1):
         number += 1
@@ -33,7 +31,7 @@ def check_gap(name: str, last_filled: int, line: int) -> None:
         )
 
 
-def chunks(
+def chunks[T](
     items: Iterable[T], most: int, size: Callable[[T], int] = lambda _: 0
 ) -> Iterator[list[T]]:
     """Consecutive lists of `most` items, or of fewer once their sizes pass `CHUNK_TEXT`."""

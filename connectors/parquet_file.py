@@ -43,7 +43,7 @@ def open_parquet(name: str, path: Path, spelling: Spelling) -> Iterator[Table]:
 
 
 @contextmanager
-def _database(name: str) -> Iterator["DuckDBPyConnection"]:
+def _database(name: str) -> Iterator[DuckDBPyConnection]:
     """A connection that loads no extension."""
     import duckdb
 

@@ -23,7 +23,7 @@ class Step(Record):
 
     prior: float | None = None
     probe: bool = False
-    question: "Step | None" = None
+    question: Step | None = None
     forecast: Any = None  # a scoreboard's
     n_real: int = 0  # that the model held when it was asked; kept only for a trace
 

@@ -28,7 +28,7 @@ class Summary:
     tables: Sequence[Table]
 
 
-def of_trial(trial: "Trial") -> Summary:
+def of_trial(trial: Trial) -> Summary:
     events = [event for stage in trial.scenario.stages for event in stage.events]
     runs = sum(isinstance(event, Add) and event.y is None for event in events)
     learnt = f"{count(runs, 'prior sample')} and " * bool(runs)

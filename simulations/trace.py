@@ -38,7 +38,7 @@ class Curves:
         squares, buckets = [error * error for error in errors], self._in_time
         if not buckets or buckets[-1][0] == self._width:
             if len(buckets) == MOST_BUCKETS:
-                buckets[:] = map(np.add, buckets[::2], buckets[1::2])
+                buckets[:] = map(np.add, buckets[::2], buckets[1::2], strict=True)
                 self._width *= 2
             buckets.append(np.zeros(len(squares) + 2))
         buckets[-1] += 1, position, *squares

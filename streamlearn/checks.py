@@ -31,7 +31,7 @@ def as_float(value: Any) -> float:
     """Return NaN for whatever is not a real number. Text is not, however it reads."""
     try:
         return math.nan if isinstance(value, str | bytes | complex) else float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return math.nan
 
 

@@ -25,12 +25,12 @@ from streamlearn.solvers.lanes import Floats, Ints
 from streamlearn.solvers.statistics import Statistics
 from streamlearn.solvers.units import Units
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # public methods quote it, or `inspect.signature` would fail on them
     from river.proba import Gaussian
 
 
 @functools.cache
-def _normal() -> "type[Gaussian]":
+def _normal() -> type[Gaussian]:
     from streamlearn.normal import Normal
 
     return Normal
@@ -116,7 +116,7 @@ class _GaussianProcess(Automatic[Posterior], Regression[Posterior]):
             raise InputError(f"row {row}: {OVERFLOW}")
         return solver.signal * np.sqrt(variances)
 
-    def _predict_dist(self, x: Any, prior: float | None) -> "Gaussian":
+    def _predict_dist(self, x: Any, prior: float | None) -> Gaussian:
         which = F if prior is None else G
         with self._lock:
             point, extra = self._query(x)
@@ -147,7 +147,7 @@ class _GaussianProcess(Automatic[Posterior], Regression[Posterior]):
 
 
 class _WithoutPrior(_GaussianProcess, Regressor[Posterior]):
-    def predict_dist_one(self, x: Any, *, id: Id | None = None) -> "Gaussian":
+    def predict_dist_one(self, x: Any, *, id: Id | None = None) -> "Gaussian":  # noqa: UP037
         """Return the distribution of a new measurement at x, its noise included."""
         return self._predict_dist(x, None)
 
@@ -336,7 +336,7 @@ class PriorGP(_GaussianProcess, PriorRegressor[Posterior]):
 
     def predict_dist_one(
         self, x: Any, *, prior: float | None = None, id: Id | None = None
-    ) -> "Gaussian":
+    ) -> "Gaussian":  # noqa: UP037
         """Return the distribution of a new measurement, about what `predict_one` returns."""
         return self._predict_dist(x, self._check_prior(prior))
 

@@ -31,7 +31,7 @@ class Columns(NamedTuple):
     spread: Floats
     centre: Floats
 
-    def with_zeros(self, names: Sequence[str]) -> "Columns":
+    def with_zeros(self, names: Sequence[str]) -> Columns:
         """Add features that are 0 in every sample."""
         zeros = np.zeros(len(names))
         return Columns([*self.names, *names], *(np.append(part, zeros) for part in self[1:]))
@@ -91,10 +91,10 @@ class Kernel(msgspec.Struct, frozen=True, tag=True, forbid_unknown_fields=True):
         for field, check in self._per_feature.items():
             force_setattr(self, field, per_feature(getattr(self, field), field, check))
 
-    def __add__(self, other: "Kernel") -> "Sum":
+    def __add__(self, other: Kernel) -> Sum:
         return Sum(self, other)
 
-    def __mul__(self, other: "Kernel | float") -> "Product | Scaled":
+    def __mul__(self, other: Kernel | float) -> Product | Scaled:
         return Product(self, other) if isinstance(other, Kernel) else Scaled(self, other)
 
     __rmul__ = __mul__

@@ -14,7 +14,7 @@ from streamlearn.neighbourhood import Neighbourhood
 from streamlearn.settings import columns
 from streamlearn.shell.base import MAX_HELD, MAX_MEMORY
 from streamlearn.shell.coefficients import OneScore
-from streamlearn.shell.engine import S
+from streamlearn.shell.engine import Solver
 from streamlearn.shell.learner import MOST_CONDITION, TOO_WIDE, Verification
 from streamlearn.shell.regressor import F, Function, Regressor
 from streamlearn.solvers.lanes import Floats, Ints
@@ -25,7 +25,7 @@ from streamlearn.solvers.table import Y
 TOO_NARROW = "length_scale is tiny against the features' spread", "raise length_scale"
 
 
-class Squares(Regressor[S]):
+class Squares[S: Solver](Regressor[S]):
     """A learner that solves a linear system, and so is judged by its twin's predictions alone."""
 
     _most_probed = math.inf

@@ -104,7 +104,7 @@ def test_scores_equal_scikit_learn_s_on_what_could_have_been_known(delay):
     losses = [scores.log_loss for scores in scored.scores.values()]
     assert losses == [*map(pytest.approx, -np.log(rated).mean(axis=0)), None]
     precision, recall, _, n = metrics.precision_recall_fscore_support(
-        truth, [guess[0] for guess in guesses]
+        truth, [guess[0] for guess in guesses], average=None
     )
     found = [(c.precision, c.recall, c.rows) for c in scored.classes]
     np.testing.assert_allclose(found, np.transpose([precision, recall, n]))

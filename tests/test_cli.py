@@ -220,7 +220,7 @@ def test_predictions_made_at_once_keep_each_bad_row_s_place(run):
     run(f"{REPLAY} --save m.slm")
     lines = [f"{i / 9},{i if i % 2 else 'NA'}" for i in range(30)]
     bad = {3: "?,1", 7: "1,?", 11: "1e200,1", 12: ",1", 20: "1,1,1", 25: "1,nope"}
-    Path("q.csv").write_text("\n".join(["load,sim", *map(bad.get, range(30), lines)]))
+    Path("q.csv").write_text("\n".join(["load,sim", *map(bad.get, range(30), lines, strict=True)]))
     assert "row 5, column 'load'" in run("predict m.slm q.csv --prior sim", 2)[1]
     rows, model = parsed(run("predict m.slm q.csv --prior sim --on-bad-row skip")[0]), load("m.slm")
     assert [i for i, row in enumerate(rows) if not row["prediction"]] == [*bad]

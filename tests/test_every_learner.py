@@ -1,5 +1,6 @@
 """Each learner runs from a model.toml through the commands, or is told why it cannot."""
 
+import inspect
 import json
 import tomllib
 from pathlib import Path
@@ -25,7 +26,7 @@ def test_a_learner_goes_through_the_commands(command, name):
     X.assign(y=y).to_csv("t.csv", index=False)
     Path("m.toml").write_text(f'learner = "{name}"')
     rows = X.to_dict("records")
-    expected.apply(map(Add, rows, y))
+    expected.apply(map(Add, rows, y, strict=True))
 
     report = "--report r.html" * (name in REPORTED)
     out, _ = command(f"replay t.csv --target y --config m.toml --save m.slm {report}")
@@ -59,3 +60,10 @@ def test_a_learner_goes_through_the_commands(command, name):
         for line in ("tune t.csv", "replay t.csv --tune-after 30"):
             _, err = command(f"{line} --target y --config m.toml", 2)
             assert err.startswith(f"streamlearn: {name} cannot be tuned")
+
+
+@pytest.mark.parametrize("kind", LEARNERS.values())
+def test_help_can_read_every_public_signature(kind):
+    methods = dict(inspect.getmembers(kind, inspect.isfunction))
+    signatures = {name: inspect.signature(f) for name, f in methods.items() if name[0] != "_"}
+    assert "x" in signatures["learn_one"].parameters

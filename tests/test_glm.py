@@ -53,7 +53,7 @@ def test_the_admissions_published_coefficients():
 @pytest.mark.parametrize("l2", [0.01, 30.0])
 def test_classifiers_equal_scikit_learns(learner, l2):
     y = targets(learner, MEASURED)
-    theirs = linear_model.LogisticRegression(C=1 / l2, **TIGHT).fit(X, y, WEIGHTS)
+    theirs = linear_model.LogisticRegression(alpha=l2, **TIGHT).fit(X, y, WEIGHTS)
     model = streamed(learner(l2), X, y, WEIGHTS)
     assert model.classes == tuple(theirs.classes_)
     np.testing.assert_allclose(model.predict_proba_many(X), theirs.predict_proba(X), atol=1e-9)
@@ -68,7 +68,7 @@ def test_classifiers_equal_scikit_learns(learner, l2):
 def test_each_family_equals_scikit_learns():
     hits = MEASURED > 0
     poisson = linear_model.PoissonRegressor(alpha=2 / WEIGHTS.sum(), **TIGHT)
-    logistic = linear_model.LogisticRegression(C=0.5, **TIGHT).fit(X, hits, WEIGHTS)
+    logistic = linear_model.LogisticRegression(alpha=2, **TIGHT).fit(X, hits, WEIGHTS)
     for family, y, expected in (
         ("gaussian", MEASURED, linear_model.Ridge(2).fit(X, MEASURED, WEIGHTS).predict(X)),
         ("poisson", COUNTS, poisson.fit(X, COUNTS, WEIGHTS).predict(X)),

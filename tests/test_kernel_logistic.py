@@ -42,7 +42,7 @@ def squares(points):
 def test_a_window_equals_scikit_learn_on_an_exact_feature_map(y):
     kernel, classes = Polynomial(2, 1.0, centre=0.0), np.unique(y)
     model = streamed(KernelLogisticRegression(kernel, 0.5, window=90), X, y, WEIGHTS)
-    peer = LogisticRegression(C=2, solver="newton-cholesky", tol=1e-13)
+    peer = LogisticRegression(alpha=0.5, solver="newton-cholesky", tol=1e-13)
     each = np.column_stack(
         [
             peer.fit(squares(X[60:]), y[60:] == c, WEIGHTS[60:]).predict_proba(squares(QUERIES))[

@@ -39,7 +39,7 @@ class Cluster:
         resource = ConfigResource("TOPIC", topic, ["cleanup.policy"])
         try:
             settings = self._admin.describe_configs([resource], config_filter="all")["topic"][topic]
-        except (IncompatibleBrokerVersion, UnsupportedVersionError):
+        except IncompatibleBrokerVersion, UnsupportedVersionError:
             settings = {}
         if "cleanup.policy" not in settings:
             log.warning("the broker does not tell whether %s is compacted; it must not be", topic)

@@ -69,7 +69,7 @@ def _fingerprint(table: Floats) -> bytes:
 class _Objective:
     """The mean loss, plus λ‖β‖²/2. θ is β and then the intercept, less its starting value."""
 
-    def __init__(self, model: "KernelRegression", table: Floats, in_blocks: bool) -> None:
+    def __init__(self, model: KernelRegression, table: Floats, in_blocks: bool) -> None:
         self._phi, self._epsilon = model._phi, model.epsilon_
         self._targets, self._weights = table[:, Y] - model._level, table[:, W] / table[:, W].sum()
         self._points = model._standardized(table[:, :Y])
@@ -98,9 +98,9 @@ class _Objective:
     def loss(self, fitted: Floats) -> tuple[float, Floats]:
         errors, w = fitted - self._targets, self._weights
         if self._epsilon is None:
-            return w @ errors**2 / 2, w * errors
+            return float(w @ errors**2) / 2, w * errors
         excess = np.maximum(np.abs(errors) - self._epsilon, 0)
-        return w @ excess, w * np.sign(errors) * (excess > 0)
+        return float(w @ excess), w * np.sign(errors) * (excess > 0)
 
 
 class KernelRegression(Squares):
@@ -232,7 +232,7 @@ class KernelRegression(Squares):
 
     def _limits(self, changes: dict[str, Any]) -> tuple[int | None, float, float, float]:
         count, *tolerances, memory = (changes.get(n, getattr(self, n)) for n in _RESUMABLE)
-        change, gradient = map(checks.non_negative, tolerances, _RESUMABLE[1:])
+        change, gradient = map(checks.non_negative, tolerances, _RESUMABLE[1:-1], strict=True)
         count = None if count is None else checks.count(count, "max_iter")
         memory = np.inf if memory is None else checks.positive(memory, "max_memory")
         return count, change, gradient, memory

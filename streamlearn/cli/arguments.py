@@ -136,7 +136,7 @@ def _kafka(command: argparse.ArgumentParser) -> None:
     add("--kafka-config", metavar="FILE", help="kafka-python's options as TOML, for TLS and SASL")
 
 
-def _columns(command: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+def _columns(command: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     columns = command.add_argument_group("columns of a table")
     columns.add_argument(
         "--target", metavar="COL", help="the measured value, or the class, to learn"
@@ -178,7 +178,7 @@ def _json(command: argparse.ArgumentParser) -> None:
     command.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
-def _reading(command: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+def _reading(command: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     group = command.add_argument_group("reading the file")
     group.add_argument(
         "--on-bad-row", choices=["fail", "skip"], default="fail", help="default: fail"

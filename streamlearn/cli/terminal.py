@@ -32,10 +32,12 @@ def say_table(rows: Sequence[Sequence[str]]) -> None:
     cells = [[printable(cell) for cell in row] for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
     for label, *values in cells:
-        print("  ".join([label.ljust(first), *map(str.rjust, values, widths)]).rstrip())
+        print(
+            "  ".join([label.ljust(first), *map(str.rjust, values, widths, strict=True)]).rstrip()
+        )
 
 
-def say_summary(summary: "Summary") -> None:
+def say_summary(summary: Summary) -> None:
     for line in summary.lines:
         say(line)
     for table in summary.tables:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from streamlearn.shell.base import Learner
 
 
-def _predict(learner: "Learner", event: Predict) -> Reply:
+def _predict(learner: Learner, event: Predict) -> Reply:
     id = None if event.id is None else checks.identifier(event.id)
     if event.hold and id is None:
         raise InputError("a prediction that is held needs an id for its label", "id")
@@ -27,7 +27,7 @@ def _predict(learner: "Learner", event: Predict) -> Reply:
     return Reply(id, event.model, prediction, n_samples, None, probabilities)
 
 
-def _label(learner: "Learner", event: Label) -> bool:
+def _label(learner: Learner, event: Label) -> bool:
     learner._target(event.y, 0.0)
     waiting = learner._held.get(checks.identifier(event.id))
     if waiting:
@@ -38,7 +38,7 @@ def _label(learner: "Learner", event: Label) -> bool:
 
 def apply(
     events: Iterable[Event],
-    learner_named: Callable[[str], "Learner"],
+    learner_named: Callable[[str], Learner],
     on_error: OnError | None,
 ) -> tuple[list[Reply], int]:
     """Return the replies and the number of unknown ids.

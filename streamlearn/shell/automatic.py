@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from streamlearn.settings import units
 from streamlearn.shell.engine import Solver
@@ -34,10 +34,7 @@ class Adopting(Solver, Protocol):
         """Take these settings, or return False to be replaced. An update follows."""
 
 
-A = TypeVar("A", bound=Adopting)
-
-
-class Automatic(ExactLearner[A]):
+class Automatic[A: Adopting](ExactLearner[A]):
     """It re-solves when a statistic changes that its problem, or its solver's units, rest on."""
 
     _settings: Settings

@@ -125,7 +125,7 @@ class Learner(base.Estimator):
         """Fill an empty model. Compiled code checks no bounds, so nothing here is trusted."""
 
     @abc.abstractmethod
-    def verify(self) -> "Verification":
+    def verify(self) -> "Verification":  # noqa: UP037, or `inspect.signature` would fail
         """Check the model against its samples, by code that shares nothing with its solver."""
 
     def _check_features(self, names: Sequence[str]) -> None:
@@ -325,7 +325,7 @@ class Learner(base.Estimator):
             raise InputError(f"{type(self).__name__} learns numbers, not classes")
         self._fill(snapshot)
 
-    def _take_over(self, other: "Learner") -> None:
+    def _take_over(self, other: Learner) -> None:
         """Fill an empty model with what another holds."""
         if type(other) is not type(self):
             raise InputError(

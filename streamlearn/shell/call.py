@@ -15,7 +15,7 @@ class Call:
 
     __slots__ = ("_first", "_learners", "_locks")
 
-    def __init__(self, first: "Learner | None" = None) -> None:
+    def __init__(self, first: Learner | None = None) -> None:
         self._first = first
         self._learners: list[Learner] = []
         self._locks: list[Any] = []
@@ -29,7 +29,7 @@ class Call:
             raise
         return self
 
-    def join(self, learner: "Learner") -> None:
+    def join(self, learner: Learner) -> None:
         self._locks += filter(_ACQUIRE, [learner._lock])
         learner._store.begin()
         learner._held.begin()

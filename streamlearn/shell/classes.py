@@ -40,7 +40,7 @@ def column(y: Any, n: int) -> tuple[list[Label], Ints]:
         for value in dict.fromkeys(values):
             places[checks.label(value)] = len(places)
         return [*places], np.fromiter(map(places.__getitem__, values), np.int64, n)
-    except (InputError, TypeError, KeyError):
+    except InputError, TypeError, KeyError:
         for row, value in enumerate(values):
             with checks.in_row(row):
                 checks.label(value)

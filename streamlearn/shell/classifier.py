@@ -17,7 +17,7 @@ from streamlearn.shell.classes import MOST_CLASSES, Codes, Label
 from streamlearn.shell.files import Snapshot
 from streamlearn.shell.learner import Supervised, Verification
 from streamlearn.solvers import families
-from streamlearn.solvers.decisions import UNITS, ByClass, T, winner, winners
+from streamlearn.solvers.decisions import UNITS, ByClass, winner, winners
 from streamlearn.solvers.lanes import Floats, Ints
 from streamlearn.solvers.statistics import Statistics
 from streamlearn.solvers.table import W, Y
@@ -156,7 +156,7 @@ def shares(scores: list[float]) -> list[float]:
     return [part / whole for part in odds]
 
 
-class Classifier(Supervised[ByClass[T]], Automatic[ByClass[T]], Chooser):
+class Classifier[T: Any](Supervised[ByClass[T]], Automatic[ByClass[T]], Chooser):
     """An exact learner of a class from x. A class exists while a sample of it is held."""
 
     def __init__(self) -> None:

@@ -1,6 +1,6 @@
 """Keeping a solver in step with a store of samples."""
 
-from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 import psutil
@@ -26,10 +26,9 @@ class Solver(Protocol):
 
 
 MACHINE_MEMORY = float(psutil.virtual_memory().total)
-S = TypeVar("S", bound=Solver)
 
 
-class Engine(Generic[S]):
+class Engine[S: Solver]:
     """Rollback, loading and changed settings all take one path: a new solver, warmly started."""
 
     def __init__(self, store: Store, hints: int, prior_scale: float, max_memory: float) -> None:
@@ -47,7 +46,7 @@ class Engine(Generic[S]):
     def invalidate(self) -> None:
         self._trusted_for = None
 
-    def solver(self, learner: "ExactLearner[S]") -> S:
+    def solver(self, learner: ExactLearner[S]) -> S:
         """Return the solver, up to date with the store."""
         store = self.store
         solver = self._solver if self._trusted_for is store.features else None
@@ -88,7 +87,7 @@ class Engine(Generic[S]):
         warm[known] = self.warm[slots[known]]
         return warm
 
-    def _track(self, learner: "ExactLearner[S]", solver: S, added: Ints, removed: Ints) -> bool:
+    def _track(self, learner: ExactLearner[S], solver: S, added: Ints, removed: Ints) -> bool:
         """Bring the statistics up to date. Return whether the solver still suits them."""
         store = self.store
         changed = self.statistics.track(store.table, added, removed)
@@ -96,7 +95,7 @@ class Engine(Generic[S]):
             self.statistics = Statistics(store.table, store.slots(), self._prior_scale)
         return changed is False or learner._suits(solver, store.features.names, self.statistics)
 
-    def _reset(self, learner: "ExactLearner[S]", budget: float) -> S:
+    def _reset(self, learner: ExactLearner[S], budget: float) -> S:
         store, slots = self.store, self.store.slots()
         self.warm, self._solver = self.warm_start(np.arange(len(store.table))), None
         self.statistics = Statistics(store.table, slots, self._prior_scale)

@@ -201,7 +201,7 @@ class Features:
             else:
                 return None
             return values if math.hypot(*values) <= checks.LARGEST else None
-        except (KeyError, TypeError, ValueError, OverflowError):
+        except KeyError, TypeError, ValueError, OverflowError:
             return None
 
     def require(self, names: Iterable[str]) -> None:

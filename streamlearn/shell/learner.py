@@ -5,7 +5,7 @@ import math
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from streamlearn import checks
 from streamlearn.errors import ConditionWarning, InputError
 from streamlearn.shell import features
 from streamlearn.shell.base import Id, Learner
-from streamlearn.shell.engine import Engine, S
+from streamlearn.shell.engine import Engine, Solver
 from streamlearn.shell.features import Features
 from streamlearn.shell.files import Snapshot
 from streamlearn.shell.store import Store
@@ -52,7 +52,7 @@ def _optional_count(value: Any, field: str) -> int | None:
     return None if value is None else checks.count(value, field)
 
 
-class ExactLearner(Learner, Generic[S]):
+class ExactLearner[S: Solver](Learner):
     """A model whose predictions depend only on the samples that it holds."""
 
     forgets = True
@@ -235,7 +235,7 @@ class ExactLearner(Learner, Generic[S]):
             super()._take_over(other)
 
 
-class Supervised(ExactLearner[S]):
+class Supervised[S: Solver](ExactLearner[S]):
     """An exact learner that takes no prior."""
 
     def learn_one(self, x: Any, y: Any, w: float = 1.0, *, id: Id | None = None) -> None:

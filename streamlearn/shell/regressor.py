@@ -11,7 +11,7 @@ from river import base
 from streamlearn.errors import InputError
 from streamlearn.shell import features
 from streamlearn.shell.base import OVERFLOW, Id, Learner
-from streamlearn.shell.engine import S
+from streamlearn.shell.engine import Solver
 from streamlearn.shell.learner import ExactLearner, Supervised
 from streamlearn.solvers.lanes import Floats
 
@@ -80,15 +80,15 @@ class Predictor(Learner, base.Regressor):
         return self._predict_many(F, X)
 
 
-class Regression(ExactLearner[S], Predictor):
+class Regression[S: Solver](ExactLearner[S], Predictor):
     """What `Regressor` and `PriorRegressor` share."""
 
 
-class Regressor(Supervised[S], Regression[S]):
+class Regressor[S: Solver](Supervised[S], Regression[S]):
     """An exact learner of y from x."""
 
 
-class PriorRegressor(Regression[S]):
+class PriorRegressor[S: Solver](Regression[S]):
     """An exact learner of y from x, and of a prior's bias."""
 
     takes_prior = True

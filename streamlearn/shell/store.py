@@ -91,7 +91,7 @@ class Store:
         if len(rows) > _FEW and len({*named} - self._slot_of.keys()) == len(named):
             slots, kept = self._seat_all(ids if named else None, kinds, rows[:, W] > 0)
         else:
-            seats = map(self._seat, ids, kinds.tolist(), rows[:, W].tolist())
+            seats = map(self._seat, ids, kinds.tolist(), rows[:, W].tolist(), strict=True)
             # A slot is reused when its sample is evicted within the batch; the last one stays.
             last = {slot: row for row, slot in enumerate(seats) if slot is not None}
             slots, kept = np.array([[*last], [*last.values()]], np.int64)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from streamlearn.solvers.units import Units
 # Scores this close are a tie, which the earlier class wins, so that rounding does not decide.
 TIE = 1e-8
 UNITS = Units(1.0, 0.0, 0.0)
-
-T = TypeVar("T", bound=Any)
 
 
 @inner
@@ -54,7 +52,7 @@ def winners(scores: Floats, classes: int, pairwise: bool, out: Ints) -> None:
         out[row] = _best(scores[row], classes, pairwise)
 
 
-class ByClass(Generic[T]):
+class ByClass[T: Any]:
     """A solver for the classes whose codes are in the table's y. It declines a change of classes.
 
     With fewer than two there is nothing to solve, and `inner` is None.

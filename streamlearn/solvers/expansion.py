@@ -38,7 +38,7 @@ class Expansion:
         in_parts(fill, len(points), len(self.weights) * len(self.form) * (4 + points.shape[1] // 4))
         return self.gain * out + self.intercept
 
-    def widened(self, form: Form) -> "Expansion":
+    def widened(self, form: Form) -> Expansion:
         """Return the same function of more features, which are 0 at every point."""
         tiles = zeros(len(self.tiles), feature_count(form), TILE)
         tiles[:, : self.tiles.shape[1]] = self.tiles

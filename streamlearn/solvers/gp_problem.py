@@ -5,7 +5,7 @@ is a row with u = (1, 1). A row's entry in the diagonal N is its kind's `ratio` 
 """
 
 import math
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,10 +25,8 @@ NOT_POSITIVE = "the kernel matrix is not positive definite in float64; check the
 OVERFLOW = "the kernel overflows; set a larger length_scale"
 LARGEST_KERNEL = 1e100
 
-D = TypeVar("D", float, Floats)
 
-
-def checked(diagonal: D) -> D:
+def checked[D: (float, Floats)](diagonal: D) -> D:
     """Return K(x, x), of one point or of many, unless it is too large to work with."""
     if not (diagonal if isinstance(diagonal, float) else diagonal.max(initial=0)) <= LARGEST_KERNEL:
         raise SolverError(OVERFLOW)
@@ -54,7 +52,7 @@ class Rows(NamedTuple):
     kinds: np.ndarray  # 0 for a measurement, 1 for a prior's value
     samples: np.ndarray  # the row of the table that each comes from
 
-    def subset(self, chosen: np.ndarray | slice) -> "Rows":
+    def subset(self, chosen: np.ndarray | slice) -> Rows:
         return Rows(*(part[chosen] for part in self))
 
 

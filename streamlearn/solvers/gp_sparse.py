@@ -184,7 +184,7 @@ class SparsePosterior(Posterior):
         self._has_alpha = False
         for slot in added.tolist():
             self._change(table[slot], 1.0)
-        self._peaks = [*map(max, self._peaks, self._sums.tolist())]
+        self._peaks = [*map(max, self._peaks, self._sums.tolist(), strict=True)]
         if not all(self._change(table[slot], -1.0) for slot in removed.tolist()):
             return False
         _conclude(self.fit, self.n)

@@ -7,13 +7,11 @@ import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.core import event
 from numba.misc.appdirs import user_cache_dir
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {
     # The other fast-math flags assume that there is no NaN or infinity, and both carry meaning.
@@ -47,7 +45,7 @@ def _cache_folder() -> str | None:
 _CACHE = _cache_folder()
 
 
-def entry(function: F, nogil: bool = True) -> F:
+def entry[F: Callable[..., Any]](function: F, nogil: bool = True) -> F:
     """Compile, on first use, a function that Python calls."""
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
     try:
@@ -56,7 +54,7 @@ def entry(function: F, nogil: bool = True) -> F:
         numba.config.CACHE_DIR = users_folder
 
 
-def hot_entry(function: F, nogil: bool = True) -> F:
+def hot_entry[F: Callable[..., Any]](function: F, nogil: bool = True) -> F:
     """Compile an entry whose argument types never vary, and skip Numba's look at them.
 
     For a tuple of forty arrays, that look takes longer than a small model's whole update.
@@ -75,17 +73,17 @@ def hot_entry(function: F, nogil: bool = True) -> F:
     return call
 
 
-def brief_entry(function: F) -> F:
+def brief_entry[F: Callable[..., Any]](function: F) -> F:
     """Compile a `hot_entry` that takes less time than letting go of the GIL would."""
     return hot_entry(function, nogil=False)
 
 
-def inner(function: F) -> F:
+def inner[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only compiled code may call. It is cached with its callers."""
     return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """As `inner`, for a loop's body whose arguments would cost more to pass than it saves."""
     return numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
 

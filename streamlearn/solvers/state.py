@@ -137,7 +137,7 @@ def _copy(source: Any, target: Any, *skipped: str) -> None:
     for name in source._fields:
         if name not in skipped:
             old, new = getattr(source, name), getattr(target, name)
-            common = tuple(map(slice, map(min, old.shape, new.shape)))
+            common = tuple(map(slice, map(min, old.shape, new.shape, strict=True)))
             new[common] = old[common]
 
 

@@ -264,7 +264,7 @@ class SupportVectorSolver:
         flow = sorted([sums[REAL], sums[BIAS], -sums[PRIOR]])[1] if len(present) == 3 else 0.0
         recent = approach.recent_columns(self.at.n, len(s.kernels.point), self._budget)
         for kind in present:
-            excess = sums[kind] - (-flow if kind == PRIOR else flow)
+            excess = float(sums[kind] - (-flow if kind == PRIOR else flow))
             while abs(excess) > 1e-9:
                 excess = approach.balance(s, recent, starts[kind], starts[kind + 1], excess, moves)
         ends, C = np.zeros((3, 2), np.int64), np.maximum(rows.upper, -rows.lower)

@@ -10,6 +10,6 @@ class Units(NamedTuple):
     centre: float
     bias_centre: float
 
-    def suit(self, wanted: "Units") -> bool:
+    def suit(self, wanted: Units) -> bool:
         drift = abs(self.centre - wanted.centre) + abs(self.bias_centre - wanted.bias_centre)
         return wanted.scale / 16 <= self.scale <= 2 * wanted.scale and drift <= 64 * wanted.scale

@@ -15,7 +15,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -27,8 +27,6 @@ from streamlearn.state.storage import StateError, Storage
 FORMAT = 1
 _VERSIONED = re.compile(r"\.?(\d+)-(\d+)-(\d+)\.")  # with the dot, a draft
 _TRANSFERS = 8  # at a time
-
-T = TypeVar("T")
 
 
 class Version(NamedTuple):
@@ -73,7 +71,7 @@ def _version_of(name: str) -> Version | None:
     return Version(*map(int, match.groups())) if match else None
 
 
-def _each(action: Callable[[str], T], items: Iterable[str]) -> list[T]:
+def _each[T](action: Callable[[str], T], items: Iterable[str]) -> list[T]:
     with ThreadPoolExecutor(_TRANSFERS) as pool:
         return list(pool.map(action, items))
 

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -12,8 +12,6 @@ from streamlearn.shell.base import Learner
 from streamlearn.shell.learner import MOST_CONDITION
 from streamlearn.svr import SVR, PriorSVR
 from streamlearn.tuning.estimate import Estimate, estimate, some
-
-L = TypeVar("L", bound=Learner)
 
 _SVR = SVR | PriorSVR
 _CONDITION = MOST_CONDITION / 5  # room for the samples that are still to come
@@ -96,7 +94,7 @@ def _gentler(model: Any) -> dict[str, Any]:
     return {name: max(noise, floor) for name, noise in noises.items()}
 
 
-def tune(model: L) -> L:
+def tune[L: Learner](model: L) -> L:
     """Return a model of the same samples, with every setting chosen afresh and fixed.
 
     The result depends only on the samples. Windows and limits are kept.

@@ -37,7 +37,7 @@ class Data(NamedTuple):
     w: Floats
     u: Floats  # t may hold a multiple of this, with a standard normal factor
 
-    def subset(self, rows: Any) -> "Data":
+    def subset(self, rows: Any) -> Data:
         return Data(*(part[rows] for part in self))
 
 
