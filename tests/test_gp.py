@@ -201,7 +201,11 @@ def test_a_sample_from_a_batch_leaves_the_sparse_model_without_a_trace():
     model.learn_many(x[:12], Y[:12])
     solver = model._solver()
     streamed(model, x[12:], Y[12:])
-    assert model._solver() is solver and model.verify().max_gap < 1e-7
+    assert model._solver() is solver and model.verify().ok
+    # The twin's own rounding is as large as a trace would be, so a fresh solve is the judge.
+    between = (x[12:] + x[11:-1]) / 2
+    trace = model.predict_many(between) - model.with_settings().predict_many(between)
+    assert np.abs(trace).max() < 1e-7 * Y[12:24].std()
 
 
 def test_a_light_sample_far_out_on_a_polynomial_kernel_warns():
