@@ -25,6 +25,7 @@ _SLOPED = 0.25, 0.5, 0.75  # the chance of a wrong scale: alone, with a term, wi
 # Sizes are log-normal, and a shape's grows with the noise, as in `Target.sizes`.
 _USUAL_NOISE, _NOISE_DOUBT, _USUAL_SLOPE, _SLOPE_DOUBT = 0.065, 1.2, 1.2, 0.47
 _SIZE_DOUBT, _WITH_NOISE, _LESSER_SIZE = 1.0, 0.6, 0.2
+_FEWEST_CHECKS = 4  # any shape fits fewer differences between samples, so shapes are then smaller
 
 _STEPS, _DRAWS, _UNSETTLED = 60_000, 1200, 120
 _TURNS = 0.13, 0.07, 0.1, 0.4, 0.15, 0.15  # each place's share of the steps
@@ -78,7 +79,7 @@ def draw(
     matrices[..., :n] = [np.eye(n), np.outer(u, u), *K]
     # A scale or shape that is fitted to a small part of the prior's range would spoil the rest.
     covered = min(1, 2 / span)
-    slope, unit = _USUAL_SLOPE * covered**3, span * covered
+    slope, unit = _USUAL_SLOPE * covered**3, span * covered * min(1, n / _FEWEST_CHECKS) ** 2
     sizes = [
         (math.log(span * _USUAL_NOISE), _NOISE_DOUBT, 0),
         (math.log(slope), _SLOPE_DOUBT, 0),
