@@ -97,6 +97,9 @@ def estimate(names: Sequence[str], table: Floats, for_svr: bool) -> Estimate:
     chance = float(expit(evidence - plain.evidence)) if doubted else 1.0
     if doubted and (chance * scale <= no_use or chance < _LEAST_CHANCE):
         # With next to no prior, f = −g; tied by prior samples, each bears half the cost.
+        alone = table[is_real]
+        alone[:, Z] = np.nan
+        truth = estimate(names, alone, for_svr).truth  # in the real samples' own standard units
         half = truth._replace(signal=truth.signal * math.sqrt(1 + tied))
         return Estimate(half, half, truth.noise / 10, no_use, tied)
     if chance < _MOST_CHANCE:
