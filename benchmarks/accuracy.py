@@ -9,10 +9,7 @@ from benchmarks.timing import check, one_thread, seconds, table
 from streamlearn import tune
 
 TIMED_SPLITS = 2
-RATIOS = (
-    "task | tuned ÷ `MFK` | tuned ÷ default `MFK` | tuned ÷ `MFK`, with outliers | "
-    "useless prior ÷ plain | time ÷ `MFK`'s"
-)
+RATIOS = "task | tuned ÷ `MFK` | with outliers | useless prior ÷ plain | time ÷ `MFK`'s"
 
 
 def time_ratio(task: Task) -> float:

@@ -18,7 +18,7 @@ from benchmarks.timing import one_thread
 from streamlearn import SVR, PriorSVR, tune
 from streamlearn.solvers.lanes import Floats
 
-SPLITS, FEW_SPLITS = 20, 5
+SPLITS = 20
 
 # Takes a split, and returns predictions at its test points.
 Method = Callable[[Split], Floats]
@@ -57,11 +57,8 @@ def less_mean_bias(split: Split) -> Floats:
 
 def co_kriging(split: Split) -> Floats:
     """It is told to estimate the noise, without which it interpolates every reading."""
-    return default_co_kriging(split, theta0=[1.0] * split.X.shape[1], eval_noise=True)
-
-
-def default_co_kriging(split: Split, **options: object) -> Floats:
-    model, n = MFK(**options, print_global=False), len(split.y)
+    model = MFK(theta0=[1.0] * split.X.shape[1], eval_noise=True, print_global=False)
+    n = len(split.y)
     model.set_training_values(np.roll(split.X, -n, axis=0), np.roll(split.z, -n), name=0)
     model.set_training_values(split.X[:n], split.y)
     with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
@@ -85,11 +82,9 @@ def accuracy(name: str) -> tuple[list[float], list[float]]:
     """Return a task's errors, and its ratios."""
     (task,) = (task for task in DEVELOPED_ON + KEPT_ASIDE if task.name == name)
     with one_thread():
-        own = [trial(tuned, task, seed)[0] for seed in range(SPLITS)]
-        others = co_kriging, plain, less_mean_bias, untuned, scikit_learn
-        errors = [float(np.median(own)), *(median(method, task)[0] for method in others)]
+        methods = tuned, co_kriging, plain, less_mean_bias, untuned, scikit_learn
+        errors = [median(method, task)[0] for method in methods]
         ours, theirs, alone, *_ = errors
-        few = np.median(own[:FEW_SPLITS]), median(default_co_kriging, task, FEW_SPLITS)[0]
         harmed = [median(method, task, outliers=True)[0] for method in (tuned, co_kriging)]
         misled = median(tuned, task, useless=True)[0]
-    return errors, [ours / theirs, few[0] / few[1], harmed[0] / harmed[1], misled / alone]
+    return errors, [ours / theirs, harmed[0] / harmed[1], misled / alone]
