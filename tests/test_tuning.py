@@ -81,6 +81,31 @@ def test_a_useless_prior_does_no_harm():
     useless = np.cos(5 * X[:, 0] * X[:, 1])
     tuned, plain = (tune(filled(learner, z=useless, n_real=30)) for learner in (PriorSVR, SVR))
     assert max(error(tuned), error(tuned, prior=useless)) < 1.1 * error(plain)
+    assert tuned.kernel == plain.kernel
+
+
+def test_two_measurements_do_not_tilt_the_prior():
+    """They lie close together, where the bias happens to be steep."""
+    x = np.r_[0.48, 0.52, np.linspace(0, 1, 60)]
+    truth = np.sin(9 * x)
+    z = truth + 1 + 0.1 * np.sin(40 * (x - 0.5))
+    model = PriorSVR()
+    model.learn_many(x[:, None], np.r_[truth[:2], [np.nan] * 60], prior=z)
+    corrected = tune(model).predict_many(x[:, None], prior=z)
+    assert np.std(corrected - truth) < 2 * np.std(z - truth)
+
+
+def test_thousands_of_samples_stay_inside_the_exact_range_in_any_order():
+    x, y, z = wave(3200, noise=0.03)
+    y[300:] = np.nan
+    models = PriorSVR(), PriorSVR()
+    for model, order in zip(models, (slice(None), slice(None, None, -1)), strict=True):
+        model.learn_many(x[order], y[order], prior=z[order])
+    tuned, other = map(tune, models)
+    assert tuned.config == other.config and len(tuned.samples()) == 3200
+    assert np.std(tuned.predict_many(x) - np.sin(x.sum(axis=1))) < 0.015
+    verdict = tuned.verify()
+    assert verdict.ok and verdict.condition <= 2e5
 
 
 @pytest.mark.parametrize("learner", [k for k in TUNABLE.values() if k.takes_prior])

@@ -4,11 +4,13 @@ import math
 import warnings
 from typing import Any
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from streamlearn import batch
 from streamlearn.errors import ConditionWarning, InputError
 from streamlearn.shell.base import Learner
+from streamlearn.shell.files import Snapshot
 from streamlearn.shell.learner import MOST_CONDITION
 from streamlearn.svr import SVR, PriorSVR
 from streamlearn.tuning.estimate import Estimate, estimate, some
@@ -17,6 +19,7 @@ _SVR = SVR | PriorSVR
 _CONDITION = MOST_CONDITION / 5  # room for the samples that are still to come
 _MOST_C = 1e4  # times f's size
 _PRIOR_TUBE = 0.3  # times the noise
+_REHEARSED = 1500  # samples
 _KERNELS = "kernel", "bias_kernel"
 _KEPT = "basis", "inducing", "method"
 
@@ -74,10 +77,10 @@ def _condition(model: Any) -> float:
     return solver.condition if isinstance(model, _SVR) else solver.noise_condition(0.0)
 
 
-def _gentler(model: Any) -> dict[str, Any]:
+def _gentler(model: Any, most: float) -> dict[str, Any]:
     """Return changes that lower the model's condition."""
     # Rounded, so that the result does not depend on the solver's last digits.
-    excess = 2.0 ** math.ceil(math.log2(_condition(model) / _CONDITION) + 0.5)
+    excess = 2.0 ** math.ceil(math.log2(_condition(model) / most) + 0.5)
     if isinstance(model, _SVR):
         name = ("C", "C_bias", "C_prior")[model._solver().heaviest_kind()]
         changes = {name: getattr(model, name) / excess}
@@ -92,6 +95,22 @@ def _gentler(model: Any) -> dict[str, Any]:
     }
     floor = min(noises.values()) * math.sqrt(excess)
     return {name: max(noise, floor) for name, noise in noises.items()}
+
+
+def _in_range(model: Any, most: float = _CONDITION) -> Any:
+    while _condition(model) > most:
+        model = model.with_settings(**_gentler(model, most))
+    return model
+
+
+def _rehearsed(empty: Any, snapshot: Snapshot) -> dict[str, Any]:
+    """Return settings that leave a part of the samples its share of the condition.
+
+    A solve of many samples is slowest when it is out of range, and would then be thrown away.
+    """
+    table, n = some(snapshot.table, _REHEARSED), _REHEARSED
+    empty._restore(Snapshot(snapshot.features, [None] * n, [], table, np.zeros((n, 2))))
+    return _in_range(empty, _CONDITION * n / len(snapshot.ids))._get_params()
 
 
 def tune[L: Learner](model: L) -> L:
@@ -114,7 +133,7 @@ def tune[L: Learner](model: L) -> L:
             changes = _for_svr(found) if is_svr else _for_gaussian_process(found)
         else:
             changes = _by_likelihood(model)
-        tuned: Any = model.with_settings(**{k: v for k, v in changes.items() if k in given})
-        while _condition(tuned) > _CONDITION:
-            tuned = tuned.with_settings(**_gentler(tuned))
-    return tuned
+        changes = {name: value for name, value in changes.items() if name in given}
+        if is_svr and len(snapshot.ids) > 2 * _REHEARSED:
+            changes = _rehearsed(model.clone(changes), snapshot)
+        return _in_range(model.with_settings(**changes))
